@@ -1,0 +1,1 @@
+"""Audio, corpora, manifests and transcript formats."""

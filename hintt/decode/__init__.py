@@ -1,0 +1,1 @@
+"""Search, loop recovery and the ways of covering a long recording."""

@@ -1,0 +1,1 @@
+"""From embeddings and frame scores to speaker turns."""

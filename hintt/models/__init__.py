@@ -1,0 +1,1 @@
+"""The built-in plugins: the only code that knows a particular model."""

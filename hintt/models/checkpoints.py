@@ -1,0 +1,55 @@
+"""Reading weights safely and strictly: no code runs, and no tensor is left at random."""
+
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from hintt import hub
+from hintt.errors import HinttError
+
+TRANSFORMERS_FILES = ("*.json", "*.jinja", "model.safetensors", "model-*.safetensors")
+
+
+def read_safetensors(folder: Path, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
+    """Converts tensor by tensor, so that the stored precision is never held whole."""
+    names = ["model.safetensors"]
+    if (folder / (index := "model.safetensors.index.json")).is_file():
+        names = sorted(set(hub.read_json(folder, index)["weight_map"].values()))
+    tensors = {}
+    for name in names:
+        try:
+            with safe_open(hub.require(folder, name), "pt", backend="pread") as file:
+                for key in file.offset_keys():
+                    tensors[key] = file.get_tensor(key).to(device, dtype)
+        except SafetensorError as error:
+            raise HinttError(f"{folder / name} is damaged ({error}); fetch it again") from None
+    return tensors
+
+
+def load_strictly[Module: nn.Module](
+    build: Callable[[], Module], tensors: Mapping[str, Tensor], source: object
+) -> Module:
+    with torch.device("meta"):
+        module = build()
+    shapes = {name: tensor.shape for name, tensor in module.state_dict().items()}
+    refuse_mismatch(
+        source,
+        missing=shapes.keys() - tensors.keys(),
+        unexpected=tensors.keys() - shapes.keys(),
+        misshapen={n for n in shapes.keys() & tensors.keys() if tensors[n].shape != shapes[n]},
+    )
+    module.load_state_dict(tensors, assign=True)
+    return module.eval()
+
+
+def refuse_mismatch(source: object, **faults: Collection[str]) -> None:
+    found = [
+        f"{len(names)} {kind} ({', '.join(sorted(names)[:3])}{', ...' if len(names) > 3 else ''})"
+        for kind, names in faults.items()
+        if names
+    ]
+    if found:
+        raise HinttError(f"{source}: its tensors do not fit the model: {'; '.join(found)}")

@@ -1,0 +1,1 @@
+"""What each numbered stage of a recipe does."""

@@ -1,0 +1,1 @@
+"""Normalisers, metrics and tables."""
