@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 _REMEMBER_DIGEST_FROM = 1 << 23  # Bytes; smaller files are quicker to read again.
 
@@ -64,6 +67,23 @@ def write(path: Path, content: str | bytes) -> None:
         os.fsync(file.fileno())
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One process at a time. The system frees the lock when its holder dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.info("waiting for another run, which holds %s", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class Store:
     """Results by key. Without a folder it keeps nothing."""
 
@@ -83,3 +103,21 @@ class Store:
         if (value := self.get(name)) is None:
             self.put(name, value := compute())
         return value
+
+    def together(self, names: list[str]) -> Callable[[Mapping[str, str]], None]:
+        """A `put` for results of one batch, which survive a crash all together or not at all."""
+        journal = key("journal", names)
+
+        def replay() -> None:
+            if self.folder and (entries := self.get(journal)):
+                for name, value in json.loads(entries).items():
+                    self.put(name, value.encode())
+                (self.folder / journal[:2] / journal).unlink(missing_ok=True)
+
+        def put_all(values: Mapping[str, str]) -> None:
+            if values:
+                self.put(journal, json.dumps(values).encode())
+                replay()
+
+        replay()
+        return put_all

@@ -2,7 +2,7 @@
 
 import html
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from hintt.data import seglst
 from hintt.transcript import Segment, Transcript, Word
@@ -63,6 +63,14 @@ FORMATS: dict[str, Callable[[Transcript], str]] = {
     "stm": stm,
     "rttm": rttm,
 }
+
+
+def render(transcripts: Sequence[Transcript], format: str) -> str:
+    """Several transcripts in one text, with headings if the format does not name recordings."""
+    if format == "json":
+        return seglst.dumps(transcripts)
+    headed = len(transcripts) > 1 and format not in ("stm", "rttm")
+    return "".join(f"==> {t.id} <==\n" * headed + FORMATS[format](t) for t in transcripts)
 
 
 def field(name: str) -> str:

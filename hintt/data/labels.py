@@ -4,7 +4,8 @@ import gzip
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -81,14 +82,15 @@ def _parse_rttm(line: str) -> tuple[str, Segment] | None:
     return session, Segment(speaker, *check_times(start, round(float(start) + float(duration), 6)), "")
 
 
-def _parse_supervisions(line: str) -> list[tuple[str, Segment]]:
+def _parse_supervisions(line: str) -> tuple[str, str | None, list[Segment]] | None:
     row = json.loads(line)
+    locale = (row.get("custom") or {}).get("locale")
     if "supervisions" in row:  # A cut, whose supervisions are timed from its own start.
-        return [(cut_id(row), _supervision(item)) for item in row["supervisions"]]
-    return [(row["recording_id"], _supervision(row))]
+        return cut_id(row), locale, list(map(supervision_segment, row["supervisions"]))
+    return None if "sources" in row else (row["recording_id"], locale, [supervision_segment(row)])
 
 
-def _supervision(row: Any) -> Segment:
+def supervision_segment(row: Any) -> Segment:
     times = check_times(max(row["start"], 0), round(row["start"] + row["duration"], 6))
     return Segment(str(row.get("speaker")), *times, row.get("text") or "", row.get("language"))
 
@@ -104,30 +106,35 @@ def kind_of(path: Path) -> str:
     return path.name.lower().removesuffix(".gz").rpartition(".")[2]
 
 
-def read_transcripts(path: Path) -> list[Transcript]:
+def path_id(path: Path, root: Path) -> str:
+    """A file's stem after its folders below `root`, without whitespace."""
+    return "_".join(" ".join([*path.parent.relative_to(root).parts, path.stem]).split())
+
+
+def read_transcripts(path: Path, root: Path | None = None) -> list[Transcript]:
+    locales: dict[str, str | None] = {}
     sessions: dict[str, list[Segment]] = defaultdict(list)
     match kind := kind_of(path):
         case "json":
             return seglst.loads("\n".join(line for _, line in lines(path)), path)
         case "txt":
-            sessions["_".join(path.stem.split())] = list(parse_lines(path, parse_label))
+            sessions[path_id(path, root or path.parent)] = list(parse_lines(path, parse_label))
         case "stm" | "rttm":
             for session, segment in parse_lines(path, _parse_stm if kind == "stm" else _parse_rttm):
                 sessions[session].append(segment)
             if not sessions:
                 sessions[path.stem] = []
         case "jsonl":
-            for rows in parse_lines(path, _parse_supervisions):
-                for session, segment in rows:
-                    sessions[session].append(segment)
+            for session, locales[session], found in parse_lines(path, _parse_supervisions):
+                sessions[session] += found
         case _:
             raise InputError(f"{path}: expected a name ending in .json, .stm, .rttm, .txt or .jsonl")
     transcripts = []
     for session, segments in sessions.items():
         kept = sorted((s for s in segments if s.text or s.end > s.start), key=lambda s: s.start)
         turns = tuple(Turn(s.start, s.end, s.speaker) for s in kept)
-        is_rttm = kind == "rttm"
-        transcripts.append(Transcript(session, (), turns) if is_rttm else Transcript(session, tuple(kept)))
+        parts = ((), turns) if kind == "rttm" else (tuple(kept), ())
+        transcripts.append(Transcript(session, *parts, locale=locales.get(session)))
     return transcripts
 
 
@@ -141,3 +148,17 @@ def visible_files(folder: Path) -> Iterator[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (parent / name for name in sorted(files) if not name.startswith("."))
+
+
+def match_id(wanted: str, known: Collection[str]) -> str | None:
+    """The same id, or else the only one that differs by leading folder or locale names."""
+    if wanted in known:
+        return wanted
+    tail = _plain(wanted)
+    near = [id for id in known if _plain(id).endswith(tail) or tail.endswith(_plain(id))]
+    return near[0] if len(near) == 1 else None
+
+
+@lru_cache(1 << 16)
+def _plain(id: str) -> str:
+    return re.sub(r"[_()/]+", "_", f"_{id}")

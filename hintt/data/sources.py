@@ -30,6 +30,7 @@ def file_audio(path: Path) -> SpooledAudio:
     """Anything that FFmpeg decodes."""
 
     def blocks() -> Iterator[Block]:
+        estimate()
         with _open_file(path) as file:
             yield from _decode(file, path)
 
@@ -39,7 +40,11 @@ def file_audio(path: Path) -> SpooledAudio:
         check_length(seconds)
         return max(seconds, 0)
 
-    return SpooledAudio(blocks, estimate, lambda: store.digest(path))
+    def digest() -> str:
+        with _open_file(path):
+            return store.digest(path)
+
+    return SpooledAudio(blocks, estimate, digest)
 
 
 def array_audio(samples: ArrayLike, rate: int) -> SpooledAudio:
@@ -94,7 +99,7 @@ def command_audio(command: str) -> SpooledAudio:
 def _open_file(path: Path) -> IO[bytes]:
     try:
         if not path.stat().st_size:
-            raise InputError("the file is empty")
+            raise InputError("the file is empty" if path.is_file() else "it is not a plain file")
         return path.open("rb")
     except OSError as error:
         raise InputError(str(error.strerror).lower()) from None

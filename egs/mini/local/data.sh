@@ -1,0 +1,1 @@
+../../mlcslm2/local/data.sh

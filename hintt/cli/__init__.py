@@ -1,0 +1,59 @@
+"""The `hintt` command. A verb's module is imported only when that verb is used."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from hintt import __version__
+from hintt.errors import HinttError, describe
+
+log = logging.getLogger("hintt")
+
+VERBS = {
+    "transcribe": ("transcribe", "write who spoke when, and what they said"),
+    "score": ("score", "compare transcripts with references"),
+    "export": ("export", "convert transcripts and rename their speakers"),
+    "plugins": ("plugins", "list the installed plugins and their options"),
+    "download": ("download", "fetch a system's models for use offline"),
+    "check": ("stage", "check an experiment's settings before it runs"),
+    "prepare": ("prepare", "stage 1: turn a corpus into manifests"),
+    "mask": ("stage", "stage 2: silence what is not labelled"),
+    "decode": ("stage", "stage 5: transcribe the test sets"),
+    "report": ("stage", "stage 7: score an experiment"),
+}
+
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("hintt", description="Who spoke when, and what they said.")
+    parser.add_argument("--version", action="version", version=f"hintt {__version__}")
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
+    for verb, (module, summary) in VERBS.items():
+        options = verbs.add_parser(verb, help=summary, description=summary, allow_abbrev=False)
+        if verb in arguments[:1]:
+            code = import_module(f"hintt.cli.{module}")
+            code.add_arguments(options)
+            options.set_defaults(run=code.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    args = _parser(arguments).parse_args(arguments)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("hintt: %(message)s"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    try:
+        return args.run(args) or 0
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (HinttError, OSError) as error:
+        log.error("%s", describe(error))
+        return error.exit_status if isinstance(error, HinttError) else 1
+    except KeyboardInterrupt:
+        log.error("interrupted")
+        return 130

@@ -1,0 +1,97 @@
+import logging
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from hintt.cli import options
+from hintt.errors import InputError, UsageError
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="an audio or video file, a folder, a Lhotse manifest or a Kaldi folder",
+    )
+    options.add_output(parser, "default: txt, and json too with --out")
+    add("--language", metavar="CODE", help="such as en or th (default: detected per recording)")
+    add("--num-speakers", type=int, metavar="N", help="default: estimated")
+    add("--min-speakers", type=int, metavar="N")
+    add("--max-speakers", type=int, metavar="N")
+    add("--vocabulary", metavar="TERMS", help="names and terms to expect, separated by commas")
+    add("--preset", default="laptop", metavar="NAME_OR_FILE", help="default: laptop")
+    add("--device", help="auto, cpu, cuda or cuda:N")
+    add("--allow-commands", action="store_true", help="run the pipes in a wav.scp or manifest")
+    options.add_system(parser)
+
+
+def _overrides(args: Namespace) -> Iterator[tuple[str, object]]:
+    bounds = {"min": args.min_speakers, "max": args.max_speakers}
+    bounds = {name: value for name, value in bounds.items() if value is not None}
+    if args.num_speakers is not None:
+        if bounds:
+            raise UsageError("give --num-speakers, or --min-speakers and --max-speakers; not both")
+        bounds = dict.fromkeys(("min", "max"), args.num_speakers)
+    terms = [term.strip() for term in (args.vocabulary or "").split(",") if term.strip()]
+    given = {"speakers": bounds, "vocabulary": terms}
+    given |= {"language": args.language, "device": args.device}
+    yield from ((key, value) for key, value in given.items() if value)
+    yield from options.system_overrides(args)
+
+
+def run(args: Namespace) -> int:
+    from hintt.config import load_config
+    from hintt.data.formats import render
+    from hintt.data.inputs import find_recordings
+    from hintt.data.outputs import Outputs
+    from hintt.progress import audio_bar
+    from hintt.store import locked
+    from hintt.system import System, expected_seconds
+
+    printed = None if args.out else options.printed_format(args)
+    outputs = Outputs(args.out, args.force)
+    system = System(load_config(args.preset, _overrides(args)), outputs.store)
+    failures = 0
+
+    def fail(message: object) -> None:
+        nonlocal failures
+        failures += 1
+        log.error("%s", message)
+
+    found = {}
+    for path in args.inputs:
+        try:
+            for recording in find_recordings(path, args.allow_commands):
+                found.setdefault((recording.id, Path(recording.source).resolve()), recording)
+        except InputError as error:
+            fail(error)
+    with locked(outputs.store.folder / "lock") if outputs.store.folder else nullcontext():
+        recordings = [outputs.name(system.configured(r)) for r in found.values()]
+
+    finished = []
+    with audio_bar(sum(map(expected_seconds, recordings))) as progress:
+        for recording, result in system.run(recordings, progress):
+            if isinstance(result, InputError):
+                fail(f"{recording.source}: {result}")
+                continue
+            if not result.segments:
+                log.info("%s: no speech found", recording.source)
+            if printed:
+                finished.append(result)
+            for format in () if printed else args.format or ["json", "txt"]:
+                try:
+                    outputs.write(result, format, "transcribe")
+                except InputError as error:
+                    fail(error)
+    if printed:
+        sys.stdout.buffer.write(render(finished, printed).encode())
+    if system.reused:
+        log.info("%d of %d were already transcribed", system.reused, len(recordings))
+    return 1 if failures else 0

@@ -1,0 +1,4 @@
+language: de
+prompt_name: German
+unit: word
+folders: [German]

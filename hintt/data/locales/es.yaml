@@ -1,0 +1,4 @@
+language: es
+prompt_name: Spanish
+unit: word
+folders: [Spanish]

@@ -1,0 +1,4 @@
+language: fr
+prompt_name: French
+unit: word
+folders: [French]

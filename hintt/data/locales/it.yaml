@@ -1,0 +1,4 @@
+language: it
+prompt_name: Italian
+unit: word
+folders: [Italian]

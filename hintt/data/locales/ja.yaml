@@ -1,0 +1,4 @@
+language: ja
+prompt_name: Japanese
+unit: character
+folders: [Japanese]

@@ -1,0 +1,4 @@
+language: ko
+prompt_name: Korean
+unit: character
+folders: [Korean]

@@ -1,0 +1,4 @@
+language: pt
+prompt_name: Portuguese
+unit: word
+folders: [Portuguese]

@@ -1,0 +1,4 @@
+language: ru
+prompt_name: Russian
+unit: word
+folders: [Russian]

@@ -1,0 +1,4 @@
+language: th
+prompt_name: Thai
+unit: character
+folders: [Thai]

@@ -1,0 +1,4 @@
+language: tl
+prompt_name: Filipino
+unit: word
+folders: [Tagalog]

@@ -1,0 +1,4 @@
+language: tr
+prompt_name: Turkish
+unit: word
+folders: [Turkish]

@@ -1,0 +1,4 @@
+language: ur
+prompt_name: Urdu
+unit: word
+folders: [Urdu]

@@ -1,0 +1,4 @@
+language: vi
+prompt_name: Vietnamese
+unit: word
+folders: [Vietnamese]

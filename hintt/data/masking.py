@@ -1,0 +1,39 @@
+"""Silence outside the labels, with every sample inside them as it was."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from hintt import store
+from hintt.errors import InputError
+from hintt.transcript import Turn
+
+_BLOCK = 1 << 20
+_FLAC_DEPTHS = {"PCM_24": "PCM_24"} | dict.fromkeys(
+    ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"), "PCM_16"
+)
+
+
+def mask(source: Path, turns: Iterable[Turn], stem: Path) -> Path:
+    """Write `stem` as FLAC, or as WAV if the samples are of a kind that FLAC cannot hold."""
+    try:
+        with soundfile.SoundFile(source) as audio:
+            depth = _FLAC_DEPTHS.get(audio.subtype)
+            subtype = depth or (audio.subtype if audio.subtype in ("PCM_32", "DOUBLE") else "FLOAT")
+            target = stem.with_name(f"{stem.name}.{'flac' if depth else 'wav'}")
+            if target.is_file():
+                return target
+            spans = np.array([(t.start, t.end) for t in turns]).reshape(-1, 2) * audio.samplerate
+            kind = "int32" if subtype.startswith("PCM") else "float64"
+            form = audio.samplerate, audio.channels, subtype
+            with store.whole(target) as draft, soundfile.SoundFile(draft, "w", *form) as masked:
+                for number, block in enumerate(audio.blocks(_BLOCK, dtype=kind, always_2d=True)):
+                    kept = np.zeros_like(block)
+                    for first, stop in (spans.round().astype(int) - number * _BLOCK).clip(0):
+                        kept[first:stop] = block[first:stop]
+                    masked.write(kept)
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"{source} cannot be masked into {stem.parent}: {error}") from None
+    return target

@@ -1,0 +1,69 @@
+"""Speech cut into short cells, each with the speaker vector of the sound around it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import batched, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hintt.diarize.turns import Span, bridge, runs
+from hintt.interfaces import Audio, Embedder, Floats
+
+_BATCH = 64
+_SHORTEST_SPEECH = 0.12
+_SHORTEST_PAUSE = 0.07
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    starts: NDArray[np.float64]
+    ends: NDArray[np.float64]
+    vectors: Floats
+    """Of unit length."""
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self.ends - self.starts
+
+    @property
+    def pauses(self) -> NDArray[np.float64]:
+        """The silence before each cell."""
+        return self.starts - np.r_[-np.inf, self.ends[:-1]]
+
+
+def speech_regions(chances: Floats, frame: float, onset: float, offset: float) -> list[Span]:
+    """Stretches that stay above `offset` and somewhere pass `onset`."""
+    found = (
+        (first * frame, stop * frame)
+        for first, stop in runs(chances > offset)
+        if chances[first:stop].max() > onset
+    )
+    return [(a, b) for a, b in bridge(found, _SHORTEST_PAUSE) if b - a >= _SHORTEST_SPEECH]
+
+
+def embed_cells(
+    regions: Sequence[Span], audio: Audio, embedder: Embedder, window: float, step: float
+) -> Cells:
+    """A window never crosses a pause, where the speaker is most likely to change."""
+    spans: list[Span] = []
+    heard: list[Span] = []
+    for start, end in regions:
+        for a, b in pairwise(np.linspace(start, end, 1 + max(1, round((end - start) / step)))):
+            first = max(start, min((a + b - window) / 2, end - window))
+            spans.append((a, b))
+            heard.append((first, min(first + window, end)))
+    distinct = {span: index for index, span in enumerate(dict.fromkeys(heard))}
+    vectors = np.concatenate([*embed_spans(distinct, audio, embedder, window)])
+    return Cells(*np.array(spans).T, vectors[[distinct[span] for span in heard]])
+
+
+def embed_spans(
+    spans: Iterable[Span], audio: Audio, embedder: Embedder, window: float
+) -> Iterator[Floats]:
+    """Unit vectors, batch by batch. A span shorter than the window is repeated to fill it."""
+    samples = round(max(window, embedder.shortest) * embedder.rate)
+    for batch in batched(spans, _BATCH, strict=False):
+        waves = np.stack([np.resize(audio.read(*span, embedder.rate), samples) for span in batch])
+        vectors = np.nan_to_num(embedder.embed(waves)[:, 0])
+        yield vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

@@ -1,0 +1,157 @@
+"""Whisper for inference, with the tensor names of transformers' checkpoints.
+
+Importing transformers' own class takes longer than transcribing a short file, and it keeps one
+copy of the audio's keys and values for every beam.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hintt.models.layers import Linear, attend
+
+type Shape = Mapping[str, Any]
+"""A checkpoint's config.json."""
+
+
+@dataclass(slots=True)
+class LayerCache:
+    """Keys and values, each (B, heads, length, width)."""
+
+    audio_keys: Tensor
+    audio_values: Tensor
+    keys: Tensor
+    values: Tensor
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.q_proj, self.v_proj, self.out_proj = (Linear(width, width) for _ in range(3))
+        self.k_proj = Linear(width, width, bias=False)
+
+    def queries(self, x: Tensor) -> Tensor:
+        return self._split(self.q_proj(x))
+
+    def keys_values(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self._split(self.k_proj(x)), self._split(self.v_proj(x))
+
+    def merge(self, heads: Tensor) -> Tensor:
+        return self.out_proj(heads.transpose(1, 2).flatten(2))
+
+    def forward(self, x: Tensor, source: Tensor) -> Tensor:
+        return self.merge(attend(self.queries(x), *self.keys_values(source)))
+
+    def _split(self, x: Tensor) -> Tensor:
+        return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+class _Layer(nn.Module):
+    def __init__(self, shape: Shape, side: str) -> None:
+        super().__init__()
+        width, hidden = shape["d_model"], shape[f"{side}_ffn_dim"]
+        self.self_attn = Attention(width, shape[f"{side}_attention_heads"])
+        self.self_attn_layer_norm, self.final_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.fc1, self.fc2 = Linear(width, hidden), Linear(hidden, width)
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return x + self.fc2(self.fc1(self.final_layer_norm(x), gelu=True))
+
+
+class _EncoderLayer(_Layer):
+    def forward(self, x: Tensor) -> Tensor:
+        normed = self.self_attn_layer_norm(x)
+        return self.feed_forward(x + self.self_attn(normed, normed))
+
+
+class _DecoderLayer(_Layer):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape, "decoder")
+        self.encoder_attn = Attention(shape["d_model"], self.self_attn.heads)
+        self.encoder_attn_layer_norm = nn.LayerNorm(shape["d_model"])
+
+    def forward(
+        self, x: Tensor, cache: LayerCache, filled: int, mask: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        normed, stop = self.self_attn_layer_norm(x), filled + x.shape[1]
+        keys, values = cache.keys[:, :, :stop], cache.values[:, :, :stop]
+        keys[:, :, filled:], values[:, :, filled:] = self.self_attn.keys_values(normed)
+        queries = self.self_attn.queries(normed)
+        x = x + self.self_attn.merge(
+            functional.scaled_dot_product_attention(queries, keys, values, mask)
+        )
+        queries = self.encoder_attn.queries(self.encoder_attn_layer_norm(x))
+        x = x + self.encoder_attn.merge(attend(queries, cache.audio_keys, cache.audio_values))
+        return self.feed_forward(x), queries
+
+
+def _table(rows: int, width: int) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(torch.empty(rows, width))  # Random starts import a lot.
+
+
+class Encoder(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width = shape["d_model"]
+        self.conv1 = nn.Conv1d(shape["num_mel_bins"], width, 3, padding=1)
+        self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
+        self.embed_positions = _table(shape["max_source_positions"], width)
+        self.layers = nn.ModuleList(
+            _EncoderLayer(shape, "encoder") for _ in range(shape["encoder_layers"])
+        )
+        self.layer_norm = nn.LayerNorm(width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = functional.gelu(self.conv2(functional.gelu(self.conv1(features))))
+        x = x.mT.contiguous() + self.embed_positions.weight
+        for layer in self.layers:
+            x = layer(x)
+        return self.layer_norm(x)
+
+
+class Decoder(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.embed_tokens = _table(shape["vocab_size"], shape["d_model"])
+        self.embed_positions = _table(shape["max_target_positions"], shape["d_model"])
+        self.layers = nn.ModuleList(_DecoderLayer(shape) for _ in range(shape["decoder_layers"]))
+        self.layer_norm = nn.LayerNorm(shape["d_model"])
+
+    def listen(self, encoded: Tensor, entries: int) -> list[LayerCache]:
+        """The cache for some encoded audio, with room for `entries` tokens a row."""
+        caches = []
+        for layer in self.layers:
+            keys, values = layer.get_submodule("encoder_attn").keys_values(encoded)  # type: ignore[operator]
+            room = keys.new_empty(2, *keys.shape[:2], entries, keys.shape[3])
+            # A processor multiplies quickest by keys that are stored transposed.
+            keys = keys.mT.contiguous().mT if keys.is_cpu else keys.contiguous()
+            caches.append(LayerCache(keys, values.contiguous(), *room))
+        return caches
+
+    def forward(
+        self,
+        tokens: Tensor,
+        places: slice,
+        caches: list[LayerCache],
+        filled: int,
+        mask: Tensor | None,
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The last states, and each layer's queries to the audio."""
+        x = self.embed_tokens(tokens) + self.embed_positions.weight[places]
+        queries = []
+        for layer, cache in zip(self.layers, caches, strict=True):
+            x, asked = layer(x, cache, filled, mask)
+            queries.append(asked)
+        return self.layer_norm(x), queries
+
+
+class Network(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.encoder, self.decoder = Encoder(shape), Decoder(shape)
+        self.proj_out = Linear(shape["d_model"], shape["vocab_size"], bias=False)

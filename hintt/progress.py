@@ -1,0 +1,24 @@
+"""Progress through a batch of audio, on standard error."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+_FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n:.1f}/{total:.1f} min of audio, {remaining} left"
+
+
+@contextmanager
+def audio_bar(seconds: float, name: str = "transcribing") -> Iterator[Callable[[float], object]]:
+    total = max(seconds / 60, 1e-6)
+    pause = 0.1 if sys.stderr.isatty() else 30  # A log file keeps every redraw.
+    style = {"bar_format": _FORMAT, "smoothing": 0, "mininterval": pause, "disable": not seconds}
+    with (
+        tqdm(total=total, desc=name, **style) as bar,  # type: ignore[call-overload]
+        logging_redirect_tqdm([logging.getLogger("hintt")]),
+    ):
+        yield lambda done: bar.update(min(done / 60, total - bar.n))
+        bar.update(total - bar.n)

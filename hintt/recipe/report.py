@@ -1,0 +1,63 @@
+"""Stage 7: scores, the paper's tables, and the challenge's submission file."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from importlib.metadata import version
+
+from hintt import store
+from hintt.data import formats, manifests
+from hintt.data.labels import read_transcripts
+from hintt.errors import HinttError
+from hintt.recipe.decode import decoding
+from hintt.recipe.work import Experiment
+from hintt.score import normalize, tables
+from hintt.score.pairing import pair
+from hintt.score.summary import summarize
+from hintt.transcript import Transcript
+
+log = logging.getLogger(__name__)
+
+_LIBRARIES = ("hintt", "torch", "transformers", "meeteval", "pyannote.metrics")
+
+
+def run(experiment: Experiment) -> None:
+    scores, sections = {}, []
+    for split in experiment.test_sets:
+        step = decoding(experiment, split)
+        if reason := step.staleness():
+            raise HinttError(f"{step.folder}: {reason}; run stage 5")
+        hypotheses = read_transcripts(step.folder / "hyp.json")
+        store.write(step.folder / "submission.stm", submission(experiment, hypotheses))
+        references = list(map(manifests.cut_labels, experiment.cuts(split, experiment.locales)))
+        if not (pairs := [both for both in pair(references, hypotheses) if both[0].segments]):
+            log.info("%s has no labels, so it is only written as %s/submission.stm", split, step.folder)
+            continue
+        scores[split] = summarize(pairs, experiment.config.score, experiment.known_locales)
+        sections.append(f"## {split}\n\n{tables.papers_tables({experiment.tag: scores[split]})}")
+    versions = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    heading = (
+        f"# {experiment.tag}\n\nScored on {date.today()} with {versions}.\n"
+        "The settings are in config.yaml. Development audio is silent outside its labels.\n"
+    )
+    store.write(experiment.folder / "scores.json", json.dumps(scores, indent=1))
+    store.write(experiment.folder / "RESULTS.md", "\n".join([heading, *sections]))
+    print(*sections, sep="\n")
+    log.info("written to %s", experiment.folder / "RESULTS.md")
+
+
+def submission(experiment: Experiment, transcripts: Sequence[Transcript]) -> str:
+    """Normalised, and split into characters where the locale is scored by them."""
+    settings, entries = experiment.config.score, []
+    for transcript in transcripts:
+        locale, id = experiment.known_locales[transcript.locale or ""], transcript.id
+        if settings.submission_ids == "mlcslm1":
+            id = locale.folders[0].rpartition("/")[2] + id.removeprefix(locale.prefix)
+        segments = tuple(
+            replace(segment, text=normalize.tokens(segment.text, settings.normalizer, locale.unit))
+            for segment in transcript.segments
+        )
+        entries.append(Transcript(id, segments))
+    return formats.render(entries, "stm")

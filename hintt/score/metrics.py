@@ -1,0 +1,84 @@
+"""Error counts for one recording: words through MeetEval, time through pyannote.metrics."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from hintt.config import Scoring
+from hintt.errors import InputError
+from hintt.settings import MAX_SPEAKERS
+from hintt.transcript import Transcript, Turn
+
+type Counts = Counter[str]
+"""Seconds are counted in milliseconds, so that every count adds up exactly."""
+
+RATES = {
+    "tcpwer": ("tcp_errors", "length"),
+    "cpwer": ("cp_errors", "length"),
+    "der": ("time_errors", "speech"),
+    "miss": ("missed", "speech"),
+    "false_alarm": ("false_alarms", "speech"),
+    "confusion": ("confused", "speech"),
+}
+
+
+def rates(counts: Counts) -> dict[str, float | None]:
+    """In percent; None where there was nothing to get wrong."""
+    return {
+        name: 100 * counts[errors] / counts[total] if counts[total] and errors in counts else None
+        for name, (errors, total) in RATES.items()
+    }
+
+
+def word_counts(
+    reference: Transcript, hypothesis: Transcript, tokens: Callable[[str], str], settings: Scoring
+) -> dict[str, int]:
+    from meeteval.io import SegLST
+    from meeteval.wer.wer.cp import cp_word_error_rate
+    from meeteval.wer.wer.time_constrained import tcp_word_error_rate
+
+    def rows(transcript: Transcript) -> Any:
+        if len({s.speaker for s in transcript.segments}) > MAX_SPEAKERS:
+            raise InputError(f"{transcript.id}: more than the limit of {MAX_SPEAKERS} speakers")
+        said = ((s, tokens(s.text)) for s in transcript.segments)
+        return SegLST(
+            [
+                {"speaker": s.speaker, "start_time": s.start, "end_time": s.end, "words": words}
+                for s, words in said
+                if words
+            ]
+        )
+
+    sides = rows(reference), rows(hypothesis)
+    logging.disable(logging.WARNING)  # MeetEval warns of a speaker who overlaps their own words.
+    try:
+        timed = tcp_word_error_rate(*sides, collar=settings.collar)
+        untimed = cp_word_error_rate(*sides)
+    finally:
+        logging.disable(logging.NOTSET)
+    return {"length": timed.length, "tcp_errors": timed.errors, "cp_errors": untimed.errors}
+
+
+def time_counts(reference: Transcript, hypothesis: Transcript, settings: Scoring) -> dict[str, int]:
+    """As md-eval scores: overlap counts, and only within the extent of the reference."""
+    from pyannote.core import Annotation, Segment, Timeline
+    from pyannote.metrics.diarization import DiarizationErrorRate
+
+    def annotation(turns: Iterable[Turn]) -> Any:
+        spans = defaultdict(list)
+        for turn in turns:
+            spans[turn.speaker].append(Segment(turn.start, turn.end))
+        joined = ((s, who, who) for who, own in spans.items() for s in Timeline(own).support())
+        return Annotation.from_records(joined)
+
+    truth = annotation(reference.speaker_turns())
+    found = DiarizationErrorRate(collar=2 * settings.der_collar)(
+        truth,
+        annotation(hypothesis.speaker_turns()),
+        uem=Timeline([truth.get_timeline().extent()]),
+        detailed=True,
+    )
+    names = {"missed": "missed detection", "false_alarms": "false alarm", "confused": "confusion"}
+    errors = {name: round(1000 * found[theirs]) for name, theirs in names.items()}
+    return errors | {"time_errors": sum(errors.values()), "speech": round(1000 * found["total"])}

@@ -1,0 +1,75 @@
+"""Scores of a set: pooled within each locale, then averaged both ways."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from statistics import mean
+from typing import Any
+
+from hintt.config import Scoring
+from hintt.data.locale import Locales, Unit
+from hintt.errors import UsageError
+from hintt.language import find_language
+from hintt.score import normalize
+from hintt.score.metrics import RATES, Counts, rates, time_counts, word_counts
+from hintt.score.pairing import Pair
+
+type Summary = dict[str, Any]
+
+
+def summarize(
+    pairs: Iterable[Pair], settings: Scoring, locales: Locales, language: str | None = None
+) -> Summary:
+    groups: dict[tuple[Unit, str], list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        groups[_group(pair, locales, language)].append(pair)
+
+    tables, recordings = {}, {}
+    everything: Counts = Counter()
+    for unit, name in sorted(groups, key=lambda group: (group[0] != "word", group[1])):
+        members = groups[unit, name]
+        tokens = tokenizer(members, unit, settings)
+        # RTTM has no words, and a system that found no speech has neither words nor turns.
+        has_words = any(s.text for reference, _ in members for s in reference.segments) and (
+            any(h.segments for _, h in members) or not any(h.turns for _, h in members)
+        )
+        total: Counts = Counter()
+        for reference, hypothesis in members:
+            counts = Counter(time_counts(reference, hypothesis, settings))
+            if has_words:
+                counts.update(word_counts(reference, hypothesis, tokens, settings))
+            recordings[reference.id] = {"locale": name, **counts}
+            total.update(counts)
+        everything.update(total)
+        tables[name] = {**rates(total), "unit": unit, "recordings": len(members), **total}
+
+    columns = {n: [t[n] for t in tables.values() if t[n] is not None] for n in RATES}
+    return {name: mean(values) if values else None for name, values in columns.items()} | {
+        "pooled": rates(everything),
+        "locales": tables,
+        "recordings": recordings,
+        **settings.model_dump(include={"normalizer", "collar", "der_collar"}),
+    }
+
+
+def tokenizer(pairs: Iterable[Pair], unit: Unit, settings: Scoring) -> Callable[[str], str]:
+    texts = (s.text for reference, _ in pairs for s in reference.segments)
+    latin = unit == "character" and normalize.mostly(r"\p{Latin}", texts)
+    return partial(normalize.tokens, profile=settings.normalizer, unit=unit, split_latin=latin)
+
+
+def _group(pair: Pair, locales: Locales, language: str | None) -> tuple[Unit, str]:
+    """Only the user and the reference decide, so that a system cannot choose how it is scored."""
+    reference, _ = pair
+    locale = locales.get(reference.locale or "")
+    code = find_language(language).code if language and language not in locales else None
+    if language in locales and not (locale and locale.language == language):
+        locale = locales[language]
+    if locale and code in (None, locale.language):
+        return locale.unit, locale.code
+    if not code and reference.segments and (said := reference.segments[0].language):
+        with suppress(UsageError):
+            code = find_language(said).code
+    unit = normalize.unit_of(code, (s.text for s in reference.segments))
+    return unit, code or ("all" if unit == "word" else "unspaced")
