@@ -21,7 +21,7 @@ from hintt.models.silero import FRAME, speech_probabilities
 RATE = 16000
 SPEAKER_COUNTS = (1, 2, 2, 2, 3, 3, 4, 4, 5, 6)
 GAPS = (-0.4, -0.1, 0.05, 0.15, 0.3, 0.5, 0.9, 1.5)
-CONDITIONS = ("clean", "telephone", "room")
+CONDITIONS = ("clean", "telephone", "room", "sessions")
 
 
 @cache
@@ -42,27 +42,36 @@ def room_response(random: np.random.Generator, decay: float) -> np.ndarray:
     return tail
 
 
+def coloured(wave: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As if the speaker had moved, or spoken on another day."""
+    gains = 10 ** (random.normal(0, 3, 6) / 20)
+    return signal.fftconvolve(wave, signal.firwin2(129, (0, 0.03, 0.08, 0.2, 0.5, 1), gains), "same")
+
+
 def converse(
     voices: list[list[Path]], condition: str, random: np.random.Generator
 ) -> tuple[np.ndarray, list[tuple[float, float, int]]]:
     seconds = random.choice([30, 60, 120]) + 5 * len(voices)
     unused = [[clips[i] for i in random.permutation(len(clips))] for clips in voices]
     shares = random.dirichlet(np.full(len(voices), 3))
+    brief = random.choice([0.1, 0.3])
     decay = random.uniform(0.2, 0.6)
     rooms = [room_response(random, decay) if condition == "room" else np.ones(1) for _ in voices]
     mix, labels, now = np.zeros((seconds + 40) * RATE), [], 0.5
     while now < seconds and (left := shares * [bool(clips) for clips in unused]).any():
         who = len(labels) if len(labels) < len(voices) else random.choice(len(left), p=left / left.sum())
         wave = trimmed(unused[who].pop())
-        longest = random.uniform(0.4, 1.5) if random.random() < 0.3 else random.uniform(2, 10)
+        longest = random.uniform(0.4, 1.5) if random.random() < brief else random.uniform(2, 10)
         if not len(wave := wave[: int(longest * RATE)]):
             continue
+        if condition == "sessions":
+            wave = coloured(wave, random)
         heard = signal.fftconvolve(wave, rooms[who]) * 10 ** random.normal(0, 0.1)
         mix[int(now * RATE) :][: len(heard)] += heard
         labels.append((now, end := now + len(wave) / RATE, who))
         now = max(end + random.choice(GAPS), now + 0.3)
     mix = mix[: int((now + 1) * RATE)]
-    if condition != "clean":
+    if condition in ("telephone", "room"):
         noise = signal.lfilter([1], [1, -0.9], random.normal(size=len(mix)))
         mix += noise / noise.std() * mix.std() * 10 ** (-random.uniform(10, 30) / 20)
     if condition == "telephone":
@@ -75,7 +84,7 @@ def main() -> None:
     parser.add_argument("index", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--half", type=int, choices=(0, 1), default=0)
-    parser.add_argument("--count", type=int, default=120)
+    parser.add_argument("--count", type=int, default=160)
     args = parser.parse_args()
 
     with args.index.open(encoding="utf-8") as file:
@@ -90,10 +99,9 @@ def main() -> None:
     random = np.random.default_rng(args.half)
     for number in range(args.count):
         count = SPEAKER_COUNTS[number % len(SPEAKER_COUNTS)]
-        condition = CONDITIONS[number % len(CONDITIONS)]
+        condition = CONDITIONS[number // len(SPEAKER_COUNTS) % len(CONDITIONS)]
         pools = [list(pool.values()) for pool in languages.values() if len(pool) >= count]
-        sizes = np.array([len(pool) for pool in pools])
-        pool = pools[random.choice(len(pools), p=sizes / sizes.sum())]
+        pool = pools[random.integers(len(pools))]
         voices = [pool[i] for i in random.permutation(len(pool))[:count]]
         mix, labels = converse(voices, condition, random)
         (folder := args.out / condition).mkdir(parents=True, exist_ok=True)

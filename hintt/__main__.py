@@ -1,4 +1,4 @@
-from hintt.cli import main
+from hintt.cli import command
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(command())

@@ -84,7 +84,7 @@ class Plugin(Protocol):
 class Thresholds:
     """How far apart two groups of one speaker's unit vectors may lie.
 
-    Their means are the same speaker while their squared distance is below
+    They are the same speaker while the squared distance between their mean directions is below
     `floor + noise * (1/a + 1/b)`, for groups of `a` and `b` seconds.
     """
 

@@ -1,6 +1,7 @@
 """The `hintt` command. A verb's module is imported only when that verb is used."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -57,3 +58,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         log.error("interrupted")
         return 130
+
+
+def command() -> int:
+    """`main` in a process of its own, where settings for the whole process are ours to make."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Fewer page faults for torch's buffers.
+    gc.set_threshold(200_000)  # Imports make millions of objects, and little garbage.
+    if sys.argv[1:2] == ["score"]:
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]  # pyannote would load it.
+    status = main()
+    gc.freeze()  # Spares the exit a last collection.
+    return status

@@ -14,12 +14,13 @@ import numpy as np
 import soxr
 
 from hintt.errors import InputError
-from hintt.interfaces import Floats
+from hintt.interfaces import Audio, Floats
 
 RATE = 16000
 MAX_HOURS = 48
 _LEVEL = 0.1  # What the loud twentieth of a recording is scaled to: -20 dBFS.
 _MAX_GAIN = 1000.0
+_PROBE = 0.02
 
 type Block = tuple[Floats, int]
 """Samples (channels, N) and their rate."""
@@ -124,3 +125,12 @@ def _resample(blocks: Iterable[Block], rate: int) -> Iterator[Floats]:
         for samples, _ in run:
             yield stream.resample_chunk(np.ascontiguousarray(samples.T)).T
         yield stream.resample_chunk(np.zeros((0, channels), np.float32), last=True).T
+
+
+def quietest(audio: Audio, start: float, end: float, length: float = 0.2) -> float:
+    """The middle of the quietest `length` seconds between two times."""
+    frames = max(1, int((end - start) / _PROBE))
+    powers = np.square(audio.read(start, start + frames * _PROBE, RATE).reshape(frames, -1)).mean(1)
+    width = min(frames, round(length / _PROBE))
+    first = int(np.convolve(powers, np.ones(width), "valid").argmin())
+    return round(start + (first + width / 2) * _PROBE, 3)

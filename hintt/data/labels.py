@@ -91,7 +91,7 @@ def _parse_supervisions(line: str) -> tuple[str, str | None, list[Segment]] | No
 
 
 def supervision_segment(row: Any) -> Segment:
-    times = check_times(max(row["start"], 0), round(row["start"] + row["duration"], 6))
+    times = check_times(max(row["start"], 0), round(row["start"] + row["duration"], 8))
     return Segment(str(row.get("speaker")), *times, row.get("text") or "", row.get("language"))
 
 

@@ -44,7 +44,7 @@ def make_cut(audio: Path, info: Any, labels: Transcript) -> Row:
             "id": f"{labels.id}-{number:05}",
             "recording_id": labels.id,
             "start": segment.start,
-            "duration": round(segment.end - segment.start, 6),
+            "duration": round(segment.end - segment.start, 8),
             "channel": channel,
             "text": segment.text,
             "language": segment.language,

@@ -6,10 +6,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from hintt.data.audio import quietest
 from hintt.interfaces import Audio, Floats, Recognition
 from hintt.transcript import Segment, Turn, Word
-
-_PROBE_RATE, _PROBE_FRAME = 16000, 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,16 +34,6 @@ def without_overlap(turns: Iterable[Turn]) -> Iterator[Turn]:
         if turn.end > covered:
             yield replace(turn, start=max(turn.start, covered))
             covered = turn.end
-
-
-def quietest(audio: Audio, start: float, end: float) -> float:
-    """The middle of the quietest fifth of a second."""
-    frames = max(1, int((end - start) / _PROBE_FRAME))
-    wave = audio.read(start, start + frames * _PROBE_FRAME, _PROBE_RATE)
-    powers = np.square(wave.reshape(frames, -1)).mean(1)
-    width = min(frames, 10)
-    first = int(np.convolve(powers, np.ones(width), "valid").argmin())
-    return round(start + (first + width / 2) * _PROBE_FRAME, 3)
 
 
 def cut(turn: Turn, audio: Audio, longest: float) -> Iterator[Turn]:

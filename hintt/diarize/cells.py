@@ -7,8 +7,10 @@ from itertools import batched, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from hintt.data.audio import quietest
 from hintt.diarize.turns import Span, bridge, runs
 from hintt.interfaces import Audio, Embedder, Floats
+from hintt.transcript import Turn, speaker_names
 
 _BATCH = 64
 _SHORTEST_SPEECH = 0.12
@@ -65,5 +67,24 @@ def embed_spans(
     samples = round(max(window, embedder.shortest) * embedder.rate)
     for batch in batched(spans, _BATCH, strict=False):
         waves = np.stack([np.resize(audio.read(*span, embedder.rate), samples) for span in batch])
-        vectors = np.nan_to_num(embedder.embed(waves)[:, 0])
-        yield vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        yield unit(np.nan_to_num(embedder.embed(waves)[:, 0]))
+
+
+def unit[Vectors: np.ndarray](vectors: Vectors) -> Vectors:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def cell_turns(cells: Cells, labels: Sequence[int], audio: Audio, pad: float) -> list[Turn]:
+    """A change of speaker within speech moves to the quietest moment near it."""
+    names = speaker_names(labels)
+    starts, ends = cells.starts.copy(), cells.ends.copy()
+    for index, pause in enumerate(cells.pauses[1:], 1):
+        if pause > 1e-6:
+            starts[index] -= min(pad, pause / 2)
+            ends[index - 1] += min(pad, pause / 2)
+        elif labels[index] != labels[index - 1]:
+            near = starts[index - 1] + _SHORTEST_PAUSE, ends[index] - _SHORTEST_PAUSE
+            starts[index] = ends[index - 1] = quietest(audio, *near, 0.1)
+    starts[0], ends[-1] = starts[0] - pad, ends[-1] + pad
+    rows = zip(starts.tolist(), ends.tolist(), labels, strict=True)
+    return [Turn(start, end, names[label]) for start, end, label in rows]

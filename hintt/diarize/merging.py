@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, ward
 
-from hintt.diarize.cells import Cells
+from hintt.diarize.cells import Cells, unit
 from hintt.interfaces import Thresholds
 from hintt.settings import Speakers
 
@@ -12,32 +12,29 @@ type Labels = NDArray[np.int64]
 type Matrix = NDArray[np.float64]
 
 _MOST_LINKED = 2000  # Linkage is quadratic, and only has to start the search.
-_SECONDS_PER_GROUP = 4
-_MOST_GROUPS = 24
-SWITCH = 0.1
-PAUSE = 0.25
-TAU = 0.2
+_SECONDS_PER_GROUP, _MOST_GROUPS = 2.5, 24
+_SHORTEST_SEED = 1.0  # The vectors of brief sounds resemble each other, whoever made them.
+_COST_IN_SPEECH, _COST_AT_PAUSE, _PAUSE = 0.1, 0.025, 0.2
 
 
 def find_speakers(cells: Cells, thresholds: Thresholds, bounds: Speakers) -> Labels:
     labels = _smooth(cells, _split(cells, bounds), bounds.min)
     while labels.max() >= bounds.min:
-        means, seconds = group_means(cells, labels)
-        distances = np.square(means[:, None] - means).sum(2)
-        excess = distances / (thresholds.floor + thresholds.noise * (1 / seconds[:, None] + 1 / seconds))
+        centres, seconds = group_centres(cells, labels)
+        allowed = thresholds.floor + thresholds.noise * (1 / seconds[:, None] + 1 / seconds)
+        excess = (2 - 2 * centres @ centres.T) / allowed
         np.fill_diagonal(excess, np.inf)
-        kept, merged = divmod(int(excess.argmin()), len(means))
-        if excess[kept, merged] > 1 and len(means) <= bounds.max:
+        kept, merged = divmod(int(excess.argmin()), len(centres))
+        if excess[kept, merged] > 1 and len(centres) <= bounds.max:
             break
         labels = _smooth(cells, _renumber(np.where(labels == merged, kept, labels)), bounds.min)
-    return labels
+    return _smooth(cells, labels, bounds.min)
 
 
-def group_means(cells: Cells, labels: Labels) -> tuple[Matrix, Matrix]:
-    """Each group's mean vector, and its seconds."""
+def group_centres(cells: Cells, labels: Labels) -> tuple[Matrix, Matrix]:
+    """Each group's mean direction, and its seconds."""
     weights = (labels == np.arange(labels.max() + 1)[:, None]) * cells.seconds
-    seconds = weights.sum(1)
-    return weights @ cells.vectors / seconds[:, None], seconds
+    return unit(weights.astype(np.float32) @ cells.vectors), weights.sum(1)
 
 
 def _renumber(labels: Labels) -> Labels:
@@ -45,21 +42,24 @@ def _renumber(labels: Labels) -> Labels:
 
 
 def _split(cells: Cells, bounds: Speakers) -> Labels:
-    sample = cells.vectors[:: -(-len(cells.vectors) // _MOST_LINKED)]
-    if len(sample) < 2:
+    regions = np.cumsum(cells.pauses > 1e-6)
+    seeds = cells.vectors[np.bincount(regions, cells.seconds)[regions] >= _SHORTEST_SEED]
+    if len(seeds) < max(4, 2 * bounds.min):
+        seeds = cells.vectors
+    if len(seeds := seeds[:: -(-len(seeds) // _MOST_LINKED)]) < 2:
         return np.zeros(len(cells.vectors), np.int64)
     groups = max(min(int(cells.seconds.sum() / _SECONDS_PER_GROUP) + 2, _MOST_GROUPS), bounds.min)
-    labels = fcluster(ward(sample), groups, "maxclust")
-    means = np.stack([sample[labels == label].mean(0) for label in np.unique(labels)])
+    labels = fcluster(ward(seeds), groups, "maxclust")
+    means = np.stack([seeds[labels == label].mean(0) for label in np.unique(labels)])
     return _renumber((cells.vectors @ means.T - np.square(means).sum(1) / 2).argmax(1))
 
 
 def _smooth(cells: Cells, labels: Labels, fewest: int) -> Labels:
     """Move cells to the nearest group, where changing group costs less at a pause."""
-    means, _ = group_means(cells, labels)
-    fits = 2 * cells.vectors @ means.T - np.square(means).sum(1)
-    costs = SWITCH * (PAUSE + (1 - PAUSE) * np.exp(-cells.pauses / TAU))
-    smoothed = _renumber(best_path(fits * cells.seconds[:, None], costs))
+    centres, _ = group_centres(cells, labels)
+    fits = 2 * (cells.vectors @ centres.T) * cells.seconds[:, None]
+    costs = _COST_AT_PAUSE + (_COST_IN_SPEECH - _COST_AT_PAUSE) * np.exp(-cells.pauses / _PAUSE)
+    smoothed = _renumber(best_path(fits, costs))
     return smoothed if smoothed.max() + 1 >= fewest else labels
 
 

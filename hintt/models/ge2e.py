@@ -18,7 +18,7 @@ from hintt.settings import Options
 
 _SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 _FRAMES = 160
-_POWER = 1e-3  # -30 dBFS, the level it was trained at.
+_POWER = 10**-2.5  # -25 dBFS tells speakers apart a little better than the published -30.
 
 
 class _Network(nn.Module):
@@ -38,7 +38,7 @@ class Ge2e(Embedder):
     needs = ("device",)
     rate = mel.RATE
     shortest = 0.1
-    thresholds = Thresholds(floor=0.15, noise=0.3)
+    thresholds = Thresholds(floor=0.16, noise=0.75)
 
     def __init__(self, options: Options, device: torch.device) -> None:
         self.device = device

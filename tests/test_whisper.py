@@ -1,0 +1,62 @@
+"""Our Whisper and our search, with transformers as the oracle."""
+
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import GenerationMixin, WhisperForConditionalGeneration, WhisperProcessor
+
+import hintt as api
+from hintt.decode.search import search
+from hintt.interfaces import Clip
+from hintt.language import find_language
+from tests.helpers import RATE, SAMPLE, TINY, speech
+
+ENGLISH = find_language("en")
+
+
+@pytest.fixture(scope="module")
+def whisper():
+    system = api.load(asr=TINY, device="cpu", settings={"asr.precision": "float32"})
+    return system.part(system.config.asr, "recognizers").plugin
+
+
+@pytest.mark.parametrize("width", [1, 5])
+@torch.inference_mode()
+def test_search_equals_transformers(whisper, width):
+    waves = [speech(3), speech(0, 1), speech(4)[:20000]]
+    found = search(whisper.begin([Clip(wave, ENGLISH) for wave in waves]), width)
+
+    model = WhisperForConditionalGeneration.from_pretrained(whisper.folder)
+    processor = WhisperProcessor.from_pretrained(whisper.folder)
+    features = processor(waves, sampling_rate=RATE, return_tensors="pt").input_features
+    torch.testing.assert_close(whisper.features(waves), features, atol=1e-3, rtol=0)
+    words = whisper.vocabulary
+    expected = GenerationMixin.generate(
+        model,
+        features,
+        decoder_input_ids=torch.tensor([words.prompt(ENGLISH)] * 3),
+        num_beams=width,
+        num_return_sequences=width,
+        suppress_tokens=[*words.banned, *range(words.end + 1, model.config.vocab_size)],
+        return_dict_in_generate=True,
+        output_scores=True,
+    )
+    beams = [beam for row in found for beam in row[:width]]
+    texts = processor.batch_decode(expected.sequences, skip_special_tokens=True)
+    assert [words.text(beam.tokens) for beam in beams] == [text.strip() for text in texts]
+    if width > 1:
+        scores = expected.sequences_scores.tolist()
+        assert [beam.score for beam in beams] == pytest.approx(scores, abs=1e-3)
+
+
+def test_a_damaged_checkpoint_is_refused(hintt, whisper, tmp_path):
+    folder = shutil.copytree(whisper.folder, tmp_path / "model")
+    command = "transcribe", SAMPLE, "--asr", f"whisper:{folder}"
+    tensors = load_file(folder / "model.safetensors")
+    del tensors["model.encoder.conv1.bias"]
+    save_file(tensors, folder / "model.safetensors")
+    assert "1 missing (encoder.conv1.bias)" in hintt(*command, status=1).err
+    (folder / "tokenizer.json").unlink()
+    assert "tokenizer.json is missing" in hintt(*command, status=1).err
