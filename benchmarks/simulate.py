@@ -45,7 +45,9 @@ def room_response(random: np.random.Generator, decay: float) -> np.ndarray:
 def coloured(wave: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """As if the speaker had moved, or spoken on another day."""
     gains = 10 ** (random.normal(0, 3, 6) / 20)
-    return signal.fftconvolve(wave, signal.firwin2(129, (0, 0.03, 0.08, 0.2, 0.5, 1), gains), "same")
+    return signal.fftconvolve(
+        wave, signal.firwin2(129, (0, 0.03, 0.08, 0.2, 0.5, 1), gains), "same"
+    )
 
 
 def converse(
@@ -59,7 +61,11 @@ def converse(
     rooms = [room_response(random, decay) if condition == "room" else np.ones(1) for _ in voices]
     mix, labels, now = np.zeros((seconds + 40) * RATE), [], 0.5
     while now < seconds and (left := shares * [bool(clips) for clips in unused]).any():
-        who = len(labels) if len(labels) < len(voices) else random.choice(len(left), p=left / left.sum())
+        who = (
+            len(labels)
+            if len(labels) < len(voices)
+            else random.choice(len(left), p=left / left.sum())
+        )
         wave = trimmed(unused[who].pop())
         longest = random.uniform(0.4, 1.5) if random.random() < brief else random.uniform(2, 10)
         if not len(wave := wave[: int(longest * RATE)]):

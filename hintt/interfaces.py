@@ -84,8 +84,8 @@ class Plugin(Protocol):
 class Thresholds:
     """How far apart two groups of one speaker's unit vectors may lie.
 
-    They are the same speaker while the squared distance between their mean directions is below
-    `floor + noise * (1/a + 1/b)`, for groups of `a` and `b` seconds.
+    For groups of `a` and `b` seconds, a squared distance between their mean directions above
+    `floor + noise * (1/a + 1/b)` counts as evidence of two speakers.
     """
 
     floor: float

@@ -64,7 +64,10 @@ def test_text_stays_text(hintt, tmp_path):
         out = hintt("export", path, "--format", format, *name).out
         assert out.count("-->") == 1
         assert not re.search("</?[bi]>", out)
-    assert hintt("export", path, "--format", "stm", *name).out.split()[2:4] == ["Chair_<i>", "0.000"]
+    assert hintt("export", path, "--format", "stm", *name).out.split()[2:4] == [
+        "Chair_<i>",
+        "0.000",
+    ]
 
 
 def test_renaming_an_unknown_speaker_lists_the_known(hintt, tmp_path):

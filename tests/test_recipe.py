@@ -35,7 +35,9 @@ def test_scores_and_submission(work):
 
 def test_lhotse_and_kaldi_read_what_is_prepared(work):
     data = work / "data" / "train"
-    recordings, supervisions = (lhotse.load_manifest(data / f"{name}.jsonl.gz") for name in ("recordings", "supervisions"))
+    recordings, supervisions = (
+        lhotse.load_manifest(data / f"{name}.jsonl.gz") for name in ("recordings", "supervisions")
+    )
     lhotse.validate_recordings_and_supervisions(recordings, supervisions)
     for path in data / "cuts.jsonl.gz", work / "dump" / "dev" / "en-US" / "cuts.jsonl.gz":
         lhotse.validate(lhotse.load_manifest(path), read_data=True)
@@ -88,7 +90,11 @@ def test_every_locale_is_found_under_its_distributed_names(hintt, tmp_path):
         audio = save(tmp_path / "corpus" / folder / "0318_001_phone.wav", np.zeros(RATE))
         audio.with_suffix(".txt").write_text(f"0\t1\tO1\t{folder}\n")
     hintt("prepare", tmp_path / "corpus", "--work-dir", tmp_path)
-    cuts = [c for s in ("train", "dev") for c in lhotse.load_manifest(tmp_path / "data" / s / "cuts.jsonl.gz")]
+    cuts = [
+        c
+        for s in ("train", "dev")
+        for c in lhotse.load_manifest(tmp_path / "data" / s / "cuts.jsonl.gz")
+    ]
     assert {cut.supervisions[0].text: cut.locale for cut in cuts} == folders
     assert len(folders) == 3 + 21
     assert "Portuguese_Brazil_0318_001_phone" in [cut.id for cut in cuts]
@@ -98,9 +104,14 @@ def test_what_is_skipped_is_reported(hintt, tmp_path):
     folder = tmp_path / "corpus" / "dev" / "Thai"
     for name in "a", "unlabelled", "../Elvish/b":
         save(folder / f"{name}.wav", np.zeros(RATE))
-    (folder / "a.txt").write_text("0 0.5 O1 kept\nx y O1 bad\n0.5 0.5 O1 instant\n0.6 0.7 O2\n0.8 9 O2 long")
+    (folder / "a.txt").write_text(
+        "0 0.5 O1 kept\nx y O1 bad\n0.5 0.5 O1 instant\n0.6 0.7 O2\n0.8 9 O2 long"
+    )
     _, err = hintt("prepare", tmp_path / "corpus", "--work-dir", tmp_path)
-    assert all(part in err for part in ("a.txt:2", "a.txt:3", "a.txt:4", "a.txt:5", "unlabelled.wav", "Elvish"))
+    assert all(
+        part in err
+        for part in ("a.txt:2", "a.txt:3", "a.txt:4", "a.txt:5", "unlabelled.wav", "Elvish")
+    )
     kept = lhotse.load_manifest(tmp_path / "data" / "dev" / "supervisions.jsonl.gz")
     assert [(s.text, s.end) for s in kept] == [("kept", 0.5), ("long", 1)]
 

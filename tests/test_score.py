@@ -51,7 +51,10 @@ def test_both_averages_and_namesakes_across_locales(score):
     files = {"ref/German/a.txt": LABELS, "ref/Japanese/a.txt": "0 1 O1 はい\n"}
     files |= {"hyp/German_a.txt": LABELS, "hyp/Japanese_a.txt": "0 1 x は。\n"}
     found = score(files)
-    assert {name: row["unit"] for name, row in found["locales"].items()} == {"de": "word", "ja": "character"}
+    assert {name: row["unit"] for name, row in found["locales"].items()} == {
+        "de": "word",
+        "ja": "character",
+    }
     assert (found["tcpwer"], found["pooled"]["tcpwer"]) == (25, 10)
 
 
@@ -95,7 +98,18 @@ def test_rttm_against_lhotse_supervisions(score, tmp_path):
 
 def test_the_table_names_its_method_and_torch_stays_unloaded(tmp_path):
     (path := tmp_path / "a.txt").write_text(LABELS)
-    command = [sys.executable, "-X", "importtime", "-m", "hintt", "score", "--ref", path, "--hyp", path]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "hintt",
+        "score",
+        "--ref",
+        path,
+        "--hyp",
+        path,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert all(part in done.stdout for part in ("Unit: words", "collar: 5 s", "mlcslm2"))
     assert "| torch" not in done.stderr.replace("  ", "")

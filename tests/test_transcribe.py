@@ -19,13 +19,17 @@ def system():
 
 def test_sample_in_every_format(hintt, tmp_path):
     formats = "json,txt,srt,vtt,stm,rttm"
-    assert not hintt("transcribe", SAMPLE, "--asr", TINY, "--out", tmp_path, "--format", formats).out
+    assert not hintt(
+        "transcribe", SAMPLE, "--asr", TINY, "--out", tmp_path, "--format", formats
+    ).out
     found = rows(tmp_path / "sample.json")
     assert [row["speaker"] for row in found] == ["S1", "S2", "S3", "S2", "S3", "S1", "S2"]
     assert {row["language"] for row in found} == {"en"}
     for kind in "json", "stm":
         hyp = tmp_path / f"sample.{kind}"
-        score = json.loads(hintt("score", "--ref", SAMPLE.with_suffix(".txt"), "--hyp", hyp, "--json").out)
+        score = json.loads(
+            hintt("score", "--ref", SAMPLE.with_suffix(".txt"), "--hyp", hyp, "--json").out
+        )
         assert score["tcpwer"] < 10
         assert score["der"] < 10
         assert len(meeteval.io.load(hyp)) == 7
@@ -36,7 +40,9 @@ def test_sample_in_every_format(hintt, tmp_path):
 def test_real_call(hintt, tmp_path):
     folder = distribution("pyannote.audio").locate_file("pyannote/audio/sample")
     hintt("transcribe", folder / "sample.wav", *QUICK, "--num-speakers", 2, "--out", tmp_path)
-    score = json.loads(hintt("score", "--ref", folder / "sample.stm", "--hyp", tmp_path, "--json").out)
+    score = json.loads(
+        hintt("score", "--ref", folder / "sample.stm", "--hyp", tmp_path, "--json").out
+    )
     assert score["tcpwer"] < 50
 
 
@@ -55,7 +61,9 @@ def test_words_are_timed_where_they_are_said(system):
         assert [segment.text[w.first : w.stop] for w in segment.words] == segment.text.split()
         assert all(a.start <= a.end <= b.start for a, b in pairwise(segment.words))
         assert segment.words[0].start == pytest.approx(start, abs=0.3)
-        assert segment.words[-1].end == pytest.approx(start + len(utterance(line)[0]) / RATE, abs=0.4)
+        assert segment.words[-1].end == pytest.approx(
+            start + len(utterance(line)[0]) / RATE, abs=0.4
+        )
 
 
 def test_quick_exchange_is_split_at_the_change(system):
@@ -89,7 +97,9 @@ def test_no_speech_gives_an_empty_transcript(hintt, tmp_path, level):
     noise = level * np.random.default_rng(0).normal(size=10 * RATE).astype(np.float32)
     hintt("transcribe", save(tmp_path / "sample.wav", noise), *QUICK, "--out", tmp_path / "out")
     assert rows(tmp_path / "out" / "sample.json") == []
-    out, _ = hintt("score", "--ref", SAMPLE.with_suffix(".txt"), "--hyp", tmp_path / "out", "--json")
+    out, _ = hintt(
+        "score", "--ref", SAMPLE.with_suffix(".txt"), "--hyp", tmp_path / "out", "--json"
+    )
     assert (json.loads(out)["tcpwer"], json.loads(out)["miss"]) == (100, 100)
 
 
@@ -139,7 +149,10 @@ def test_given_turns_keep_their_names(hintt, tmp_path):
     out, _ = hintt("transcribe", SAMPLE, *QUICK, "--diarizer", f"rttm:{turns}")
     assert out == "[00:00:12.6 - 00:00:14.9] guest: Did he say how much it would cost?\n"
     other = save(tmp_path / "other.wav", speech(3))
-    assert "no turns for other" in hintt("transcribe", other, *QUICK, "--diarizer", f"rttm:{turns}", status=1).err
+    assert (
+        "no turns for other"
+        in hintt("transcribe", other, *QUICK, "--diarizer", f"rttm:{turns}", status=1).err
+    )
 
 
 @pytest.mark.parametrize(

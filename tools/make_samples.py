@@ -47,7 +47,9 @@ def main() -> None:
             parts += [speak(VOICES[who[0]], text), np.zeros(int(pauses.uniform(0.3, 0.9) * RATE))]
             number = speakers.setdefault(who[0], len(speakers) + 1)
             if not who.endswith("?"):  # Left without a label, as some speech is in MLC-SLM.
-                labels.append(f"{start:.3f}\t{start + len(parts[-2]) / RATE:.3f}\tO{number}\t{text}\n")
+                labels.append(
+                    f"{start:.3f}\t{start + len(parts[-2]) / RATE:.3f}\tO{number}\t{text}\n"
+                )
         path = TOOLS.parent / name
         path.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(f"{path}.opus", np.concatenate(parts), RATE, "OPUS", format="OGG")

@@ -15,7 +15,15 @@ from hintt.errors import InputError
 from hintt.transcript import Segment, Transcript, Turn
 
 MAX_LINE = 1 << 26
-_RTTM_OTHER = {"SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"}
+_RTTM_OTHER = {
+    "SPKR-INFO",
+    "SEGMENT",
+    "NOSCORE",
+    "NO_RT_METADATA",
+    "LEXEME",
+    "NON-LEX",
+    "NON-SPEECH",
+}
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -79,7 +87,9 @@ def _parse_rttm(line: str) -> tuple[str, Segment] | None:
     kind, session, _, start, duration, _, _, speaker, rest = _fields(line, names)
     if kind.upper() != "SPEAKER" or len(rest.split()) > 2:
         raise ValueError(f"expected {names} <NA> <NA>, with no space inside a field")
-    return session, Segment(speaker, *check_times(start, round(float(start) + float(duration), 6)), "")
+    return session, Segment(
+        speaker, *check_times(start, round(float(start) + float(duration), 6)), ""
+    )
 
 
 def _parse_supervisions(line: str) -> tuple[str, str | None, list[Segment]] | None:
@@ -128,7 +138,9 @@ def read_transcripts(path: Path, root: Path | None = None) -> list[Transcript]:
             for session, locales[session], found in parse_lines(path, _parse_supervisions):
                 sessions[session] += found
         case _:
-            raise InputError(f"{path}: expected a name ending in .json, .stm, .rttm, .txt or .jsonl")
+            raise InputError(
+                f"{path}: expected a name ending in .json, .stm, .rttm, .txt or .jsonl"
+            )
     transcripts = []
     for session, segments in sessions.items():
         kept = sorted((s for s in segments if s.text or s.end > s.start), key=lambda s: s.start)

@@ -56,7 +56,9 @@ def find_items(corpus: Path, locales: Locales, skip: Skip) -> dict[str, list[Ite
             raise InputError(f"{other.audio} and {path} would both be {id} in {split}; remove one")
     heard = {path.with_suffix("") for path in filter(is_media, files)}
     for stem, path in labels.items():
-        if stem not in heard and locales.of_folders(stem.parent.relative_to(corpus.absolute()).parts):
+        if stem not in heard and locales.of_folders(
+            stem.parent.relative_to(corpus.absolute()).parts
+        ):
             skip("labels without audio", path)
     if not splits:
         raise InputError(f"{corpus}: no audio below folders named like train/German or dev/German")

@@ -42,7 +42,9 @@ class Outputs:
             if slot in self._taken:
                 continue
             owner = json.loads(self.store.get(slot) or "{}")
-            with suppress(InputError, OSError):  # An unusable input is reported when its turn comes.
+            with suppress(
+                InputError, OSError
+            ):  # An unusable input is reported when its turn comes.
                 digest = recording.audio.digest
                 if owner and source != owner["source"] and not _has_moved(owner, digest):
                     continue

@@ -88,3 +88,17 @@ def cell_turns(cells: Cells, labels: Sequence[int], audio: Audio, pad: float) ->
     starts[0], ends[-1] = starts[0] - pad, ends[-1] + pad
     rows = zip(starts.tolist(), ends.tolist(), labels, strict=True)
     return [Turn(start, end, names[label]) for start, end, label in rows]
+
+
+def confusion(cells: Cells, labels: NDArray[np.int64], truth: Sequence[Turn]) -> float:
+    """The share of the labelled speech that the best naming of the groups gets wrong."""
+    from scipy.optimize import linear_sum_assignment
+
+    spoken = {turn.speaker: np.zeros(len(labels)) for turn in truth}
+    for turn in truth:
+        shared = np.minimum(cells.ends, turn.end) - np.maximum(cells.starts, turn.start)
+        spoken[turn.speaker] += shared.clip(0)
+    if not (total := np.max([*spoken.values(), 0 * labels], 0).sum()):
+        return 0
+    table = np.stack([np.bincount(labels, seconds) for seconds in spoken.values()])
+    return float(1 - table[linear_sum_assignment(-table)].sum() / total)

@@ -38,7 +38,7 @@ class Ge2e(Embedder):
     needs = ("device",)
     rate = mel.RATE
     shortest = 0.1
-    thresholds = Thresholds(floor=0.16, noise=0.75)
+    thresholds = Thresholds(floor=0.04, noise=0.75)
 
     def __init__(self, options: Options, device: torch.device) -> None:
         self.device = device
@@ -52,7 +52,9 @@ class Ge2e(Embedder):
         state = torch.load(path, "cpu", weights_only=False)["model_state"]
         tensors = {name: value for name, value in state.items() if "similarity" not in name}
         network = load_strictly(_Network, tensors, path)
-        return network.to(self.device, pick_dtype(self.device) if self.device.type == "cpu" else None)
+        return network.to(
+            self.device, pick_dtype(self.device) if self.device.type == "cpu" else None
+        )
 
     @torch.inference_mode()
     def embed(self, waves: Floats, masks: Floats | None = None) -> Floats:

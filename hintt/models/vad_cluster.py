@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from hintt.diarize.cells import Cells, cell_turns, embed_cells, speech_regions
-from hintt.diarize.merging import find_speakers
+from hintt.diarize.counting import find_speakers
 from hintt.diarize.turns import join_turns
 from hintt.interfaces import Audio, Diarizer, Embedder, Recording, Thresholds
 from hintt.models import silero
@@ -51,7 +51,9 @@ class VadCluster(Diarizer):
         noise = own.noise if options.noise is None else options.noise
         thresholds = Thresholds(options.floor or own.floor, noise)
         labels = find_speakers(cells, thresholds, recording.speakers).tolist()
-        return join_turns(cell_turns(cells, labels, recording.audio, options.pad), options.gap + 1e-6)
+        return join_turns(
+            cell_turns(cells, labels, recording.audio, options.pad), options.gap + 1e-6
+        )
 
     def cells(self, audio: Audio) -> Cells | None:
         options, chances = self.options, silero.speech_probabilities(audio)

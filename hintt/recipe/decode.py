@@ -26,7 +26,9 @@ def decoding(experiment: Experiment, split: str, **more: object) -> Step:
     return Step(experiment.folder / split, "decode", {"cuts": cuts, "settings": settings, **more})
 
 
-def recordings(experiment: Experiment, system: System, paths: Sequence[Path]) -> Iterator[Recording]:
+def recordings(
+    experiment: Experiment, system: System, paths: Sequence[Path]
+) -> Iterator[Recording]:
     for path in paths:
         for row in manifests.read_rows(path):
             recording = inputs.from_row(row, path)
@@ -62,7 +64,9 @@ def run(experiment: Experiment) -> None:
                 continue
             found = transcribe(experiment, system, experiment.manifests(split, experiment.locales))
             config = system.config.model_dump(mode="json", exclude_defaults=True)
-            store.write(experiment.folder / "config.yaml", yaml.safe_dump(config, allow_unicode=True))
+            store.write(
+                experiment.folder / "config.yaml", yaml.safe_dump(config, allow_unicode=True)
+            )
             files = {
                 "hyp.json": formats.render(found, "json"),
                 "hyp.rttm": formats.render(found, "rttm"),
@@ -75,7 +79,12 @@ def run(experiment: Experiment) -> None:
 
 def _nbest(transcript: Transcript) -> str:
     rows = (
-        {"session_id": transcript.id, "speaker": s.speaker, "start_time": s.start, "end_time": s.end}
+        {
+            "session_id": transcript.id,
+            "speaker": s.speaker,
+            "start_time": s.start,
+            "end_time": s.end,
+        }
         | {"language": s.language, "hypotheses": list(map(asdict, s.hypotheses))}
         for s in transcript.segments
         if s.hypotheses

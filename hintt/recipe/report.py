@@ -33,7 +33,9 @@ def run(experiment: Experiment) -> None:
         store.write(step.folder / "submission.stm", submission(experiment, hypotheses))
         references = list(map(manifests.cut_labels, experiment.cuts(split, experiment.locales)))
         if not (pairs := [both for both in pair(references, hypotheses) if both[0].segments]):
-            log.info("%s has no labels, so it is only written as %s/submission.stm", split, step.folder)
+            log.info(
+                "%s has no labels, so it is only written as %s/submission.stm", split, step.folder
+            )
             continue
         scores[split] = summarize(pairs, experiment.config.score, experiment.known_locales)
         sections.append(f"## {split}\n\n{tables.papers_tables({experiment.tag: scores[split]})}")

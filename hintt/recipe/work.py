@@ -38,7 +38,9 @@ class Step:
         if not self._record.is_file():
             return "not done yet"
         record = json.loads(self._record.read_bytes())
-        changed = [n for n, value in self.inputs.items() if record["inputs"].get(n) != store.key(value)]
+        changed = [
+            n for n, value in self.inputs.items() if record["inputs"].get(n) != store.key(value)
+        ]
         if changed:
             return f"{' and '.join(changed)} changed"
         lost = [name for name in record["outputs"] if not (self.folder / name).exists()]

@@ -14,7 +14,9 @@ DESCRIPTIONS = {
     "mlcslm2": "mlcslm2 (approximates the 2nd challenge's)",
 }
 _CHARACTER_LANGUAGES = {"ja", "ko", "th", "zh", "yue", "lo", "km", "my", "bo"}
-_FIRST_DELETED = str.maketrans("", "", "".join(set(string.punctuation) - {"'", "-"}) + "。、？！・¿¡，")
+_FIRST_DELETED = str.maketrans(
+    "", "", "".join(set(string.punctuation) - {"'", "-"}) + "。、？！・¿¡，"
+)
 _FIRST_CHARACTER = regex.compile(
     "[\u0e00-\u0e7f\u1100-\u11ff\u2e80-\ua4cf\ua840-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff01-\uff60"
     "\uff65-\uffdc\U00020000-\U0002ffff]"

@@ -27,13 +27,17 @@ def read_side(path: Path, locales: Locales) -> list[Transcript]:
     namesakes: dict[Path, dict[str, Path]] = defaultdict(dict)
     for file in visible_files(path):
         if kind_of(file) in (*_WORD_KINDS, "rttm") and file.name != "rttm":
-            namesakes[file.with_name(file.name.removesuffix(".gz")).with_suffix("")][kind_of(file)] = file
+            namesakes[file.with_name(file.name.removesuffix(".gz")).with_suffix("")][
+                kind_of(file)
+            ] = file
     found: dict[str, tuple[Path, Transcript]] = {}
     for files in namesakes.values():
         file = next(files[kind] for kind in (*_WORD_KINDS, "rttm") if kind in files)
         turns = {t.id: t.turns for t in read_transcripts(files["rttm"])} if "rttm" in files else {}
         for read in _read(file, path, locales):
-            transcript = replace(read, turns=read.turns or turns.get(match_id(read.id, turns) or "", ()))
+            transcript = replace(
+                read, turns=read.turns or turns.get(match_id(read.id, turns) or "", ())
+            )
             other, same = found.setdefault(transcript.id, (file, transcript))
             if same.segments != transcript.segments or same.turns != transcript.turns:
                 raise InputError(f"{transcript.id} is in both {other} and {file}; name one file")
@@ -68,10 +72,14 @@ def pair(
         "hypothesis": [id for id, name in names.items() if not name],
         "reference": [name for name in known if name not in users],
     }
-    faults = [f"{len(ids)} without a {side} ({', '.join(ids[:5])})" for side, ids in strays.items() if ids]
+    faults = [
+        f"{len(ids)} without a {side} ({', '.join(ids[:5])})" for side, ids in strays.items() if ids
+    ]
     if not users or (faults and not partial):
         cure = "; add --partial to score the others" if users else ""
-        raise InputError(f"the recordings do not match: {'; '.join(faults) or 'there are none'}{cure}")
+        raise InputError(
+            f"the recordings do not match: {'; '.join(faults) or 'there are none'}{cure}"
+        )
     if faults:
         log.warning("left out: %s", "; ".join(faults))
     return [(reference, known[name]) for reference in references if (name := names[reference.id])]

@@ -50,7 +50,9 @@ def by_locale(summary: Summary) -> str:
     if len(rows) > 1:
         for name, row in ("mean of locales", summary), ("pooled", summary["pooled"]):
             rows.append([name, "", len(summary["recordings"]), *map(row.get, _HEADINGS)])
-    return f"{table(['Locale', 'Unit', 'Recordings', *_HEADINGS.values()], rows)}\n{method(summary)}"
+    return (
+        f"{table(['Locale', 'Unit', 'Recordings', *_HEADINGS.values()], rows)}\n{method(summary)}"
+    )
 
 
 def side_by_side(systems: Mapping[str, Summary], metric: str) -> str:
