@@ -16,7 +16,7 @@ from hintt.interfaces import Thresholds
 from hintt.settings import Speakers
 
 # What benchmarks/fit_counting.py finds, in the order of `_evidence`.
-WEIGHTS = (6.25, 0.35, -0.39, 10.61, 4.08, 1.87, -2.21)
+WEIGHTS = (7.11, 0.5, -0.44, 9.56, 4.8, 2.2, -2.44)
 _SECONDS_PER_GROUP, _MOST_GROUPS, _MOST_SPECTRAL = 2.5, 24, 8
 _SETTLED_SECONDS = 30  # More speech than this says no more about a voice.
 
