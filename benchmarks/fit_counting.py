@@ -16,6 +16,7 @@ from hintt.data.inputs import find_recordings
 from hintt.data.labels import read_transcripts
 from hintt.diarize.cells import confusion
 from hintt.diarize.counting import WEIGHTS, propose
+from hintt.models.silero import speech_probabilities
 from hintt.settings import Speakers
 
 SYSTEM = hintt.load()
@@ -28,7 +29,7 @@ def cases(folder: Path) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     found = []
     for recording in find_recordings(folder):
         (labels,) = read_transcripts(Path(recording.source).with_suffix(".txt"))
-        if cells := DIARIZER.cells(recording.audio):
+        if cells := DIARIZER.cells(recording.audio, speech_probabilities(recording.audio)):
             partitions, evidence = propose(cells, DIARIZER.embedder.thresholds, Speakers())
             errors = [confusion(cells, p.labels, labels.speaker_turns()) for p in partitions]
             right = [partition.size == len(labels.speakers) for partition in partitions]

@@ -19,6 +19,8 @@ class Spec(Settings):
 
     model_config = ConfigDict(extra="allow")
     plugin: str
+    train: dict[str, Any] | None = None
+    """Settings for stage 3 or 4. `{}` trains with the plugin's defaults."""
 
     @model_validator(mode="before")
     @classmethod
@@ -39,13 +41,28 @@ class Scoring(Settings):
     submission_ids: Literal["mlcslm1", "mlcslm2"] = "mlcslm2"
 
 
+class Correction(Settings):
+    piece: Annotated[int, Field(ge=200)] = 12000
+    """The most characters of hypotheses to correct in one request."""
+    context: Annotated[int, Field(ge=0)] = 8
+    """Segments shown before and after a piece."""
+    max_edit: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """A rewrite is rejected if more than this share of it differs from every hypothesis."""
+    attempts: Annotated[int, Field(ge=1, le=20, exclude=True)] = 3
+
+
 class Config(Settings):
     asr: Spec
     diarizer: Spec | None = None
     embedder: Spec | None = None
-    routes: dict[str, Spec] = {}
+    llm: Spec | None = None
+    """Corrects the transcripts, and answers questions about them."""
+    gec: Correction = Correction()
+    relink: bool = False
+    """Tell the speakers apart again over the whole recording, with the embedder."""
+    routes: dict[str, Spec] = Field(default_factory=dict)
     """Another recognizer for some language codes."""
-    cascade: dict[str, Any] = {}
+    cascade: dict[str, Any] = Field(default_factory=dict)
     """Options of the `cascade` plugin, which runs `asr` when that is a recognizer."""
     language: str | None = None
     speakers: Speakers = Speakers()
@@ -57,6 +74,17 @@ class Config(Settings):
     @classmethod
     def _by_code(cls, routes: dict[str, Spec]) -> dict[str, Spec]:
         return {find_language(language).code: spec for language, spec in routes.items()}
+
+    def with_options(self, role: str, **options: object) -> Config:
+        spec = Spec.model_validate(getattr(self, role).model_dump() | options)
+        return self.model_copy(update={role: spec})
+
+    def untrained(self) -> Config:
+        """The system with its models as they are before stages 3 and 4."""
+        config = self
+        for role in "diarizer", "asr":
+            config = config.with_options(role, train=None) if getattr(self, role) else config
+        return config
 
 
 def load_config(preset: str | Path, overrides: Iterable[tuple[str, object]] = ()) -> Config:

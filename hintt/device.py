@@ -1,12 +1,9 @@
 """Which processor runs a model, and in what precision."""
 
-from typing import Literal
-
 import torch
 
 from hintt.errors import UsageError
-
-type Precision = Literal["auto", "float32", "bfloat16", "float16"]
+from hintt.settings import Precision
 
 
 def pick_device(name: str) -> torch.device:

@@ -90,6 +90,8 @@ class Thresholds:
 
     floor: float
     noise: float
+    linkage: float | None = None
+    """Where agglomerative clustering stops, if a diarizer's own distance does not suit."""
 
 
 class Embedder(Plugin, Protocol):
@@ -97,6 +99,8 @@ class Embedder(Plugin, Protocol):
     shortest: float
     """The fewest seconds that give a vector."""
     thresholds: Thresholds
+    kind: str = ""
+    """Its architecture, for diarizers with parts that were made for one embedder."""
 
     def embed(self, waves: Floats, masks: Floats | None = None) -> Floats:
         """Waves (B, N) and masks (B, S, T) give vectors (B, S, D); without masks, S is 1.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -12,6 +12,8 @@ from hintt.errors import UsageError
 
 MAX_SPEAKERS = 20  # MeetEval scores no more.
 MAX_YAML_DEPTH = 32
+
+type Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
 class Settings(BaseModel):

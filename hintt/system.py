@@ -24,6 +24,8 @@ from hintt.transcript import Transcript, Turn
 
 _GROUP_SECONDS, _GROUP_RECORDINGS = 1800, 64
 _DIARIZATION_SHARE = 0.1
+_GROUPS: dict[str, tuple[str, ...]] = {role: (f"{role}s",) for role in ("diarizer", "embedder", "llm")}
+_GROUPS["asr"] = ("recognizers", "transcribers")
 
 type Outcome = tuple[Recording, Transcript | InputError]
 
@@ -48,6 +50,11 @@ class System:
             find_language(config.language)
         for spec, groups in self.specs():  # Wrong options should not wait for a download.
             self._options(spec, groups)
+            if spec.train is not None:
+                raise UsageError(
+                    f"this config trains {spec.plugin}; run the recipe, then use the "
+                    "config.yaml in its exp folder"
+                )
 
     def __call__(
         self,
@@ -87,12 +94,12 @@ class System:
     def specs(self) -> Iterator[tuple[Spec, tuple[str, ...]]]:
         """Each plugin that the config names, with the groups that it may come from."""
         config = self.config
-        yield config.asr, ("recognizers", "transcribers")
+        yield config.asr, _GROUPS["asr"]
         yield from ((spec, ("recognizers",)) for spec in config.routes.values())
         yield self._cascade, ("transcribers",)
-        for spec, group in (config.diarizer, "diarizers"), (config.embedder, "embedders"):
-            if spec:
-                yield spec, (group,)
+        for role in "diarizer", "embedder", "llm":
+            if spec := getattr(config, role):
+                yield spec, _GROUPS[role]
 
     @property
     def _cascade(self) -> Spec:
@@ -103,7 +110,7 @@ class System:
         return kind, kind.Options.parse(spec.options, f"options of {spec.plugin}")
 
     def part(self, spec: Spec, *groups: str) -> Part:
-        name = store.key(spec.model_dump(mode="json"), groups[0])
+        name = store.key(spec.model_dump(mode="json"), groups[0] in _GROUPS["asr"] or groups)
         if name not in self._parts:
             kind, options = self._options(spec, groups)
             said, revision = options.model_dump(mode="json"), None
@@ -127,16 +134,16 @@ class System:
             case "store":
                 return self.store, None
             case "embedder":
-                embedder = self._required("embedder", user)
+                embedder = self.role("embedder", user)
                 return embedder.plugin, embedder.fingerprint
             case "recognizers":
                 return self._recognizers()
         raise UsageError(f"the {user} plugin needs {need!r}, which hintt does not supply")
 
-    def _required(self, role: str, user: str) -> Part:
+    def role(self, role: str, user: str = "this") -> Part:
         if (spec := getattr(self.config, role)) is None:
             raise UsageError(f"{user} needs a plugin as its {role}; name one with --{role}")
-        return self.part(spec, f"{role}s")
+        return self.part(spec, *_GROUPS[role])
 
     def _recognizers(self) -> tuple[Callable[[Language | None], Recognizer], object]:
         specs = {**self.config.routes, "": self.config.asr}
@@ -157,7 +164,17 @@ class System:
     @cached_property
     def diarizer(self) -> Part | None:
         uses_turns = self.transcriber.plugin.uses_turns
-        return self._required("diarizer", self.config.asr.plugin) if uses_turns else None
+        return self.role("diarizer", self.config.asr.plugin) if uses_turns else None
+
+    def fingerprints(self) -> list[str | None]:
+        """Of the parts that make a transcript, before its correction."""
+        relinker = self.role("embedder", "relink") if self.config.relink else None
+        return [part and part.fingerprint for part in (self.transcriber, self.diarizer, relinker)]
+
+    def has_done(self, recording: Recording) -> bool:
+        with suppress(InputError):
+            return self.store.get(self._key(recording)) is not None
+        return False
 
     def run(
         self, recordings: Iterable[Recording], progress: Progress = lambda _: None
@@ -205,7 +222,7 @@ class System:
 
     def _key(self, recording: Recording) -> str:
         language = recording.language and astuple(recording.language)
-        heard = self.transcriber.fingerprint, self.config.vocabulary, language, recording.locale
+        heard = self.fingerprints(), self.config.vocabulary, language, recording.locale
         return store.key("transcript", self._turns_key(recording), *heard)
 
     def turns(self, recording: Recording) -> tuple[Turn, ...]:

@@ -18,11 +18,12 @@ Stages: 1 data preparation   2 silence masking   3 diarization fine-tuning
   --locales "ja th"           the locales to decode and score (all)
   --train-locales "ja th"     the locales to train on (all)
   --locale-dir DIR            further locale files
-  --diarizer SPEC, --embedder SPEC, --asr SPEC
+  --diarizer SPEC, --embedder SPEC, --asr SPEC, --llm SPEC
                               another plugin: NAME or NAME:MODEL
   --set KEY=VALUE             any other setting, such as asr.beam=5
   --nj N                      parallel jobs (1); results do not depend on it
   --ngpu N                    GPUs to train on (all); 0 keeps every stage on the CPU
+  --slurm YAML                run the jobs on Slurm with these settings (see cmd.sh)
 END
 }
 
@@ -34,10 +35,10 @@ done
 # shellcheck source=utils/options.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../../utils/options.sh"
 
-stage=1 stop_stage=7 corpus='' config='' work_dir=$recipe nj=1 ngpu=''
-tag='' test_sets='' locales='' train_locales='' diarizer='' embedder='' asr=''
+stage=1 stop_stage=7 corpus='' config='' work_dir=$recipe nj=1 ngpu='' slurm=''
+tag='' test_sets='' locales='' train_locales='' diarizer='' embedder='' asr='' llm=''
 declare -a set=() locale_dir=()
-passed_on="config work_dir tag test_sets locales train_locales diarizer embedder asr nj ngpu"
+passed_on="config work_dir tag test_sets locales train_locales diarizer embedder asr llm nj ngpu slurm"
 [[ ! -d $recipe/conf/locales ]] || locale_dir=(--locale-dir "$recipe/conf/locales")
 parse_options "stage stop_stage corpus set locale_dir $passed_on" "$@"
 require_number stage 1 7
@@ -51,6 +52,11 @@ require_number_or_empty ngpu 0 10000
 . "$recipe/path.sh"
 # shellcheck source=egs/TEMPLATE/cmd.sh
 . "$recipe/cmd.sh"
+case $backend in
+  local) ;;
+  slurm) slurm=${slurm:-$recipe/conf/slurm.yaml} ;;
+  *) die "cmd.sh: the backend is local or slurm, not '$backend'" ;;
+esac
 
 experiment=(${set[@]+"${set[@]}"} ${locale_dir[@]+"${locale_dir[@]}"})
 for name in $passed_on; do
@@ -68,8 +74,17 @@ fi
 if wanted 2 "silence masking"; then
   hintt mask "${experiment[@]}"
 fi
+if wanted 3 "diarization fine-tuning"; then
+  hintt train-diarizer "${experiment[@]}"
+fi
+if wanted 4 "ASR fine-tuning"; then
+  hintt train-asr "${experiment[@]}"
+fi
 if wanted 5 "decoding"; then
-  $decode_cmd hintt decode "${experiment[@]}"
+  hintt decode "${experiment[@]}"
+fi
+if wanted 6 "error correction"; then
+  hintt correct "${experiment[@]}"
 fi
 if wanted 7 "scoring"; then
   hintt report "${experiment[@]}"

@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-# What is put in front of a stage's command. Empty runs it here.
-export train_cmd='' decode_cmd=''
+# Where jobs run: local, or slurm with the settings in conf/slurm.yaml.
+export backend=local

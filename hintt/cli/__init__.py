@@ -10,6 +10,7 @@ from importlib import import_module
 
 from hintt import __version__
 from hintt.errors import HinttError, describe
+from hintt.progress import log_to_stderr
 
 log = logging.getLogger("hintt")
 
@@ -17,12 +18,16 @@ VERBS = {
     "transcribe": ("transcribe", "write who spoke when, and what they said"),
     "score": ("score", "compare transcripts with references"),
     "export": ("export", "convert transcripts and rename their speakers"),
+    "embed": ("embed", "write a speaker vector for each turn, in Kaldi's format"),
     "plugins": ("plugins", "list the installed plugins and their options"),
     "download": ("download", "fetch a system's models for use offline"),
     "check": ("stage", "check an experiment's settings before it runs"),
     "prepare": ("prepare", "stage 1: turn a corpus into manifests"),
     "mask": ("stage", "stage 2: silence what is not labelled"),
+    "train-diarizer": ("stage", "stage 3: fine-tune the diarizer"),
+    "train-asr": ("stage", "stage 4: fine-tune the speech model"),
     "decode": ("stage", "stage 5: transcribe the test sets"),
+    "correct": ("stage", "stage 6: correct the transcripts with an LLM"),
     "report": ("stage", "stage 7: score an experiment"),
 }
 
@@ -43,10 +48,7 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     args = _parser(arguments).parse_args(arguments)
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("hintt: %(message)s"))
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
+    log_to_stderr()
     try:
         return args.run(args) or 0
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.

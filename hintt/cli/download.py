@@ -12,7 +12,8 @@ def run(args: Namespace) -> None:
     from hintt.config import load_config
     from hintt.system import System
 
-    system = System(load_config(args.preset, [*options.system_overrides(args), ("device", "cpu")]))
+    config = load_config(args.preset, [*options.system_overrides(args), ("device", "cpu")])
+    system = System(config.untrained())
     for spec, groups in system.specs():
         if revision := system.part(spec, *groups).revision:
             print(f"{spec.plugin}: {spec.options.get('model', 'default model')} ({revision[:12]})")

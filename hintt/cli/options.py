@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hintt.errors import UsageError
 
-_PARTS = ("diarizer", "embedder", "asr")
+_PARTS = ("diarizer", "embedder", "asr", "llm")
 _FORMATS = ("json", "txt", "srt", "vtt", "stm", "rttm")
 
 

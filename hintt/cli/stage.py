@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--train-locales", type=_words, default=[], help="those to train on (default: all)")
     add("--nj", type=int, default=1, metavar="N", help="parallel jobs")
     add("--ngpu", type=int, metavar="N", help="GPUs to train on; 0 keeps every stage on the CPU")
+    add("--slurm", type=Path, metavar="YAML", help="run the jobs on Slurm, with these settings")
     options.add_locale_dir(parser)
     options.add_system(parser)
 
@@ -30,7 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from hintt.config import load_config
     from hintt.data.locale import Locales
-    from hintt.recipe.work import Experiment, default_tag
+    from hintt.recipe.work import Cluster, Experiment, default_tag
+    from hintt.settings import read_yaml
 
     known = Locales(args.locale_dir)
     locales, trained = known.named(args.locales), known.named(args.train_locales)
@@ -44,7 +46,8 @@ def run(args: Namespace) -> None:
     if args.nj < 1 or (args.ngpu or 0) < 0:
         raise UsageError("--nj is at least 1, and --ngpu at least 0")
     work = args.work_dir.resolve()
+    cluster = args.slurm and Cluster.parse(read_yaml(args.slurm), args.slurm)
     experiment = Experiment(
-        work, config, tag, known, args.test_sets, locales, trained, args.nj, args.ngpu
+        work, config, tag, known, args.test_sets, locales, trained, args.nj, args.ngpu, cluster
     )
     import_module(f"hintt.recipe.{args.verb.replace('-', '_')}").run(experiment)

@@ -43,12 +43,11 @@ class _Spool:
             self.length += block.shape[1]
             check_length(self.length / rate)
             self.file.write(block.T.tobytes())
-            tenths = np.array_split(block.astype(float), max(1, 10 * block.shape[1] // rate), 1)
-            moments.append(np.stack([_covariance(tenth) for tenth in tenths]).astype(np.float32))
+            moments.append(block_moments(block, rate))
         if not self.length:
             raise InputError("it holds no sound")
         self.file.flush()
-        self.weights = _mixing_weights(np.concatenate(moments))
+        self.weights = mixing_weights(np.concatenate(moments))
 
     def read(self, first: int, count: int) -> Floats:
         wave = np.zeros(count, np.float32)
@@ -61,12 +60,15 @@ class _Spool:
         return wave
 
 
-def _covariance(samples: np.ndarray) -> np.ndarray:
-    centred = samples - samples.mean(1, keepdims=True)
-    return np.asarray(np.einsum("an,bn->ab", centred, centred) / samples.shape[1])
+def block_moments(block: np.ndarray, rate: int) -> Floats:
+    """The covariance of the channels in each tenth of a second."""
+    count = max(1, 10 * block.shape[1] // rate)
+    tenths = block[:, : block.shape[1] // count * count].reshape(len(block), count, -1).astype(float)
+    tenths -= tenths.mean(2, keepdims=True)
+    return np.asarray(np.einsum("atn,btn->tab", tenths, tenths) / tenths.shape[2], np.float32)
 
 
-def _mixing_weights(moments: np.ndarray) -> Floats:
+def mixing_weights(moments: np.ndarray) -> Floats:
     """Add the channels, flipping any that would cancel the loudest, and set a standard level."""
     total = moments.sum(0)
     signs = np.where(total[total.diagonal().argmax()] < 0, -1.0, 1.0)

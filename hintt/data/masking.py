@@ -7,6 +7,7 @@ import numpy as np
 import soundfile
 
 from hintt import store
+from hintt.data.audio import block_moments, mixing_weights
 from hintt.errors import InputError
 from hintt.transcript import Turn
 
@@ -16,15 +17,17 @@ _FLAC_DEPTHS = {"PCM_24": "PCM_24"} | dict.fromkeys(
 )
 
 
-def mask(source: Path, turns: Iterable[Turn], stem: Path) -> Path:
-    """Write `stem` as FLAC, or as WAV if the samples are of a kind that FLAC cannot hold."""
+def mask(source: Path, turns: Iterable[Turn], stem: Path) -> tuple[Path, list[float]]:
+    """Write `stem` as FLAC, or as WAV if the samples are of a kind that FLAC cannot hold.
+
+    Also gives the gains that mix its channels to the level that models hear.
+    """
+    moments = []
     try:
         with soundfile.SoundFile(source) as audio:
             depth = _FLAC_DEPTHS.get(audio.subtype)
             subtype = depth or (audio.subtype if audio.subtype in ("PCM_32", "DOUBLE") else "FLOAT")
             target = stem.with_name(f"{stem.name}.{'flac' if depth else 'wav'}")
-            if target.is_file():
-                return target
             spans = np.array([(t.start, t.end) for t in turns]).reshape(-1, 2) * audio.samplerate
             kind = "int32" if subtype.startswith("PCM") else "float64"
             form = audio.samplerate, audio.channels, subtype
@@ -34,6 +37,8 @@ def mask(source: Path, turns: Iterable[Turn], stem: Path) -> Path:
                     for first, stop in (spans.round().astype(int) - number * _BLOCK).clip(0):
                         kept[first:stop] = block[first:stop]
                     masked.write(kept)
+                    scale = 2.0**-31 if kind == "int32" else 1
+                    moments.append(block_moments(kept.T * scale, audio.samplerate))
     except soundfile.LibsndfileError as error:
         raise InputError(f"{source} cannot be masked into {stem.parent}: {error}") from None
-    return target
+    return target, mixing_weights(np.concatenate(moments)).tolist()

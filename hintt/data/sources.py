@@ -4,8 +4,9 @@ import hashlib
 import logging
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain, groupby
 from pathlib import Path
@@ -13,12 +14,14 @@ from typing import IO
 
 import av
 import numpy as np
+import soxr
 from av.container import InputContainer
 from numpy.typing import ArrayLike
 
 from hintt import store
 from hintt.data.audio import Block, SpooledAudio, check_length
 from hintt.errors import InputError
+from hintt.interfaces import Floats
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +97,38 @@ def command_audio(command: str) -> SpooledAudio:
         return seconds, content.hexdigest()
 
     return SpooledAudio(blocks, lambda: probe()[0], lambda: probe()[1])
+
+
+@dataclass(frozen=True, slots=True)
+class SeekableAudio:
+    """A masked file, read in place: training takes a few seconds from each of very many."""
+
+    path: Path
+    duration: float
+    gains: Sequence[float]
+
+    @property
+    def estimated_duration(self) -> float:
+        return self.duration
+
+    @property
+    def digest(self) -> str:
+        return store.digest(self.path)
+
+    def read(self, start: float, end: float, rate: int) -> Floats:
+        import soundfile
+
+        with soundfile.SoundFile(self.path) as file:
+            own = file.samplerate
+            first, count = round(start * own), round((end - start) * own)
+            file.seek(min(max(first, 0), file.frames))
+            samples = file.read(max(count + min(first, 0), 0), "float32", always_2d=True)
+        wave = np.pad(samples @ np.array(self.gains, np.float32), (max(-first, 0), 0))
+        wave, count = soxr.resample(wave, own, rate), round((end - start) * rate)
+        return np.pad(wave[:count], (0, max(count - len(wave), 0)))
+
+    def close(self) -> None:
+        """Nothing stays open."""
 
 
 def _open_file(path: Path) -> IO[bytes]:

@@ -10,9 +10,8 @@ from pydantic import Field
 from hintt import store
 from hintt.decode.loops import cut_loops, has_loop
 from hintt.decode.search import Beam, Decoding, search
-from hintt.device import Precision
 from hintt.interfaces import Clip, Recognition
-from hintt.settings import Options
+from hintt.settings import Options, Precision
 from hintt.transcript import Hypothesis, Segment
 
 TEMPERATURES = (0.0, 0.2, 0.3, 0.4)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import batched, pairwise
+from itertools import batched, chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from hintt.interfaces import Audio, Embedder, Floats
 from hintt.transcript import Turn, speaker_names
 
 _BATCH = 64
+_PIECE = 1.6
 _SHORTEST_SPEECH = 0.12
 _SHORTEST_PAUSE = 0.07
 
@@ -68,6 +69,18 @@ def embed_spans(
     for batch in batched(spans, _BATCH, strict=False):
         waves = np.stack([np.resize(audio.read(*span, embedder.rate), samples) for span in batch])
         yield unit(np.nan_to_num(embedder.embed(waves)[:, 0]))
+
+
+def embed_turns(turns: Sequence[Turn], audio: Audio, embedder: Embedder) -> Floats:
+    """A unit vector for each turn: the mean of its pieces'."""
+    pieces = [
+        list(pairwise(np.linspace(t.start, t.end, 1 + max(1, round((t.end - t.start) / _PIECE)))))
+        for t in turns
+    ]
+    if not pieces:
+        return np.zeros((0, 0), np.float32)
+    vectors = np.concatenate([*embed_spans(chain(*pieces), audio, embedder, _PIECE)])
+    return unit(np.add.reduceat(vectors, np.cumsum([0, *map(len, pieces[:-1])])))
 
 
 def unit[Vectors: np.ndarray](vectors: Vectors) -> Vectors:

@@ -1,7 +1,10 @@
 """Reading weights safely and strictly: no code runs, and no tensor is left at random."""
 
+import pickle
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -27,6 +30,27 @@ def read_safetensors(folder: Path, device: torch.device, dtype: torch.dtype) -> 
         except SafetensorError as error:
             raise HinttError(f"{folder / name} is damaged ({error}); fetch it again") from None
     return tensors
+
+
+class _Inert:
+    """Stands in for the descriptions that pyannote stores beside its tensors."""
+
+    def __init__(self, *_: object) -> None: ...
+
+
+def read_pickle(path: Path) -> dict[str, Any]:
+    names = ("Specifications", "Problem", "Resolution")
+    harmless: list[Any] = [(_Inert, f"pyannote.audio.core.task.{name}") for name in names]
+    try:
+        with torch.serialization.safe_globals([*harmless, torch.torch_version.TorchVersion]):
+            stored = torch.load(path, "cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, ValueError) as error:
+        if named := re.search(r"GLOBAL (\S+)", str(error)):
+            raise HinttError(f"{path} is refused: it holds pickled code ({named[1]})") from None
+        raise HinttError(f"{path} is damaged, or not a checkpoint of plain tensors") from None
+    if not isinstance(stored, dict):
+        raise HinttError(f"{path} holds a {type(stored).__name__}, not named tensors")
+    return stored
 
 
 def load_strictly[Module: nn.Module](

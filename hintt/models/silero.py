@@ -1,13 +1,15 @@
-"""Silero VAD, from the ONNX file in its wheel. Importing its package would leave torch one thread."""
+"""Silero VAD, from its wheel's ONNX file. Importing its package would leave torch one thread."""
 
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hintt.interfaces import Audio, Floats
+from hintt.models.onnx import open_session
 
 _RATE, _HOP, _CONTEXT, _FRAMES_PER_CALL = 16000, 512, 64, 512
 FRAME = _HOP / _RATE
@@ -15,13 +17,8 @@ FRAME = _HOP / _RATE
 
 @cache
 def _session() -> Any:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.inter_op_num_threads = options.intra_op_num_threads = 1
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return open_session(Path(str(path)), threads=1)
 
 
 def speech_probabilities(audio: Audio) -> Floats:

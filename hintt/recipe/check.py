@@ -5,4 +5,4 @@ from hintt.system import System
 
 
 def run(experiment: Experiment) -> None:
-    System(experiment.config)
+    System(experiment.config.untrained())

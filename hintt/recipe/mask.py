@@ -1,6 +1,6 @@
 """Stage 2: training and development audio is silenced outside its labels."""
 
-from concurrent.futures import ThreadPoolExecutor
+import json
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from hintt.data import manifests
 from hintt.data.manifests import Row
 from hintt.data.masking import mask
 from hintt.errors import HinttError
-from hintt.recipe.work import Experiment
+from hintt.recipe import jobs
+from hintt.recipe.work import Experiment, Step
 
 
 def run(experiment: Experiment) -> None:
@@ -18,21 +19,42 @@ def run(experiment: Experiment) -> None:
     data = experiment.work / "data"
     if not any(data.glob("*/locales")):
         raise HinttError(f"{data} is missing; run stage 1")
-    for split, locales in wanted.items():
-        if not (data / split).is_dir():
-            continue
-        for locale, cuts in experiment.prepared(split, locales).items():
-            step = experiment.masking(split, locale, cuts)
-            with step.running() as outputs:
-                if outputs is not None:
-                    outputs += _mask_all(cuts, step.folder, experiment.jobs)
+    steps = {
+        cuts: experiment.masking(split, locale, cuts)
+        for split, locales in wanted.items()
+        if (data / split).is_dir()
+        for locale, cuts in experiment.prepared(split, locales).items()
+    }
+    if not jobs.is_inline(experiment):
+        _share_out(experiment, {cuts: step for cuts, step in steps.items() if step.staleness()})
+    for cuts, step in steps.items():
+        with step.running() as outputs:
+            if outputs is not None:
+                outputs += _mask_all(cuts, step.folder)
 
 
-def _mask_all(cuts: Path, folder: Path, jobs: int) -> list[Path]:
+def _share_out(experiment: Experiment, steps: dict[Path, Step]) -> None:
+    files = [
+        (cut["duration"], cuts, cut["id"]) for cuts in steps for cut in manifests.read_rows(cuts)
+    ]
+    folders = {cuts: step.folder for cuts, step in steps.items()}
+    shards = jobs.balanced(files, lambda file: file[0], experiment.jobs)
+    works = [partial(_mask_shard, folders, {file[1:] for file in shard}) for shard in shards]
+    jobs.run(experiment, experiment.work / "dump" / "logs", works)
+
+
+def _mask_shard(folders: dict[Path, Path], wanted: set[tuple[Path, str]]) -> None:
+    for cuts, folder in folders.items():
+        for cut in manifests.read_rows(cuts):
+            if (cuts, cut["id"]) in wanted:
+                _masked(folder, cut)
+
+
+def _mask_all(cuts: Path, folder: Path) -> list[Path]:
     files = [folder / "cuts.jsonl.gz"]
-    with ThreadPoolExecutor(jobs) as pool, manifests.writer(files[0]) as write:
-        for cut in pool.map(partial(_masked, folder), manifests.read_rows(cuts), buffersize=jobs):
-            write(cut)
+    with manifests.writer(files[0]) as write:
+        for cut in manifests.read_rows(cuts):
+            write(cut := _masked(folder, cut))
             files.append(manifests.cut_file(cut))
     for stale in set((folder / "audio").iterdir()) - set(files):
         stale.unlink()
@@ -42,6 +64,12 @@ def _mask_all(cuts: Path, folder: Path, jobs: int) -> list[Path]:
 def _masked(folder: Path, cut: Row) -> Row:
     turns = manifests.cut_labels(cut).speaker_turns()
     version = store.key(cut["custom"]["audio_state"], [(turn.start, turn.end) for turn in turns])
-    masked = mask(manifests.cut_file(cut), turns, folder / "audio" / f"{cut['id']}.{version[:8]}")
-    cut["recording"]["sources"][0]["source"] = str(masked)
+    done = store.Store(folder / ".done")
+    name, gains = json.loads(done.get(key := store.key(cut["id"], version)) or '["", []]')
+    if not (folder / "audio" / name).is_file():
+        stem = folder / "audio" / f"{cut['id']}.{version[:8]}"
+        path, gains = mask(manifests.cut_file(cut), turns, stem)
+        done.put(key, json.dumps([name := path.name, gains]).encode())
+    cut["recording"]["sources"][0]["source"] = str(folder / "audio" / name)
+    cut["custom"]["gains"] = gains
     return cut

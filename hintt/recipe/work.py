@@ -7,12 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from hintt import store
 from hintt.config import Config
 from hintt.data.locale import Locales
 from hintt.data.manifests import Row, read_rows
 from hintt.errors import HinttError
+from hintt.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +69,25 @@ class Step:
             store.write(self._record, json.dumps(record, indent=1))
 
 
+class Cluster(Settings):
+    """What every Slurm job asks for."""
+
+    partition: str | None = None
+    account: str | None = None
+    memory: str = "64G"
+    minutes: Annotated[int, Field(ge=1)] = 1440
+    cpus: Annotated[int, Field(ge=1)] = 8
+    """For each GPU, or for a job without one."""
+    gpus: Annotated[int, Field(ge=1)] = 4
+    """On each node, for training and the LLM server. `--ngpu` replaces it."""
+    nodes: Annotated[int, Field(ge=1)] = 1
+    """For training."""
+    requeues: Annotated[int, Field(ge=0)] = 20
+    """How often a job may run out of time and start again."""
+    sbatch: dict[str, str] = Field(default_factory=dict)
+    """Any other options of sbatch."""
+
+
 @dataclass(frozen=True, slots=True)
 class Experiment:
     work: Path
@@ -77,6 +100,7 @@ class Experiment:
     train_locales: Sequence[str] = ()
     jobs: int = 1
     gpus: int | None = None
+    cluster: Cluster | None = None
 
     @property
     def folder(self) -> Path:
