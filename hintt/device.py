@@ -1,9 +1,16 @@
 """Which processor runs a model, and in what precision."""
 
+import logging
+from collections.abc import Callable, Sequence
+
 import torch
 
-from hintt.errors import UsageError
+from hintt.errors import HinttError, UsageError
 from hintt.settings import Precision
+
+log = logging.getLogger(__name__)
+
+_CPU_CACHE_BYTES = 580e6
 
 
 def pick_device(name: str) -> torch.device:
@@ -26,3 +33,30 @@ def pick_dtype(device: torch.device, precision: Precision = "auto") -> torch.dty
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     allowed = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # ONEDNN_MAX_CPU_ISA
     return torch.bfloat16 if allowed else torch.float32
+
+
+def batch_size(device: torch.device, row_bytes: float) -> int:
+    """How many rows to decode at once. It follows the kind of GPU, not what else runs on it."""
+    if device.type == "cpu":
+        return int(min(max(_CPU_CACHE_BYTES // row_bytes, 4 * (row_bytes < 1e9), 1), 16))
+    memory = torch.cuda.get_device_properties(device).total_memory
+    return int(min(max(memory / 4 // row_bytes, 1), 256))
+
+
+def halving[Item, Result](
+    work: Callable[[Sequence[Item]], Sequence[Result]],
+) -> Callable[[Sequence[Item]], list[Result]]:
+    """`work`, done in halves whenever a GPU runs out of memory."""
+
+    def attempt(items: Sequence[Item]) -> list[Result]:
+        try:
+            return list(work(items))
+        except torch.OutOfMemoryError:
+            if len(items) == 1:
+                raise HinttError(
+                    "the GPU is out of memory even for one item; free it, or use --device cpu"
+                ) from None
+        log.warning("the GPU is out of memory; halving a batch of %d", len(items))
+        return attempt(items[: len(items) // 2]) + attempt(items[len(items) // 2 :])
+
+    return attempt

@@ -17,6 +17,10 @@ class UsageError(HinttError):
     exit_status = 2
 
 
+class BadReplyError(HinttError):
+    """An LLM answered, but not usably. Asking again may help."""
+
+
 def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

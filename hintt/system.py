@@ -1,49 +1,50 @@
-"""Builds a system from its config, and runs it. Only this module looks plugins up."""
+"""Runs a system: diarize, transcribe, re-attribute speakers, correct."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from numpy.typing import ArrayLike
 
-from hintt import hub, plugins, store
-from hintt.config import Config, Spec
+from hintt import plugins, store
+from hintt.config import Config
 from hintt.data import seglst
 from hintt.data.labels import path_id
 from hintt.data.sources import array_audio, file_audio
 from hintt.errors import InputError, UsageError
-from hintt.interfaces import Progress, Recognizer, Recording
-from hintt.language import Language, find_language
+from hintt.interfaces import Progress, Recording
+from hintt.language import find_language
+from hintt.parts import Part, Parts
 from hintt.settings import Speakers
 from hintt.store import Store
 from hintt.transcript import Transcript, Turn
 
+log = logging.getLogger(__name__)
+
 _GROUP_SECONDS, _GROUP_RECORDINGS = 1800, 64
 _DIARIZATION_SHARE = 0.1
-_GROUPS: dict[str, tuple[str, ...]] = {role: (f"{role}s",) for role in ("diarizer", "embedder", "llm")}
-_GROUPS["asr"] = ("recognizers", "transcribers")
 
 type Outcome = tuple[Recording, Transcript | InputError]
+type Results = dict[str, Transcript | InputError]
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
-    plugin: Any
-    fingerprint: str
-    """Covers its options, its model's revision and the parts that it was handed."""
-    revision: str | None
+class UncorrectedError(InputError):
+    """The LLM failed. `transcript` has the words as recognised, flagged `uncorrected`."""
+
+    def __init__(self, transcript: Transcript, fault: str) -> None:
+        super().__init__(f"left uncorrected: {fault}")
+        self.transcript = transcript
 
 
-class System:
+class System(Parts):
     """Call it on a path or an array. Weights load on first use, and stay."""
 
     def __init__(self, config: Config, results: Store | None = None) -> None:
-        self.config, self.store = config, results or Store()
-        self._parts: dict[str, Part] = {}
+        super().__init__(config, results)
         self.reused = 0
         """How many transcripts came from the store."""
         if config.language:
@@ -80,7 +81,8 @@ class System:
             recording = replace(recording, speakers=bounds)
         ((_, result),) = self.run([recording])
         if isinstance(result, InputError):
-            raise InputError(f"{recording.source}: {result}")
+            result.args = (f"{recording.source}: {result}",)
+            raise result
         return result
 
     def configured(self, recording: Recording) -> Recording:
@@ -90,71 +92,6 @@ class System:
         if self.config.speakers.model_fields_set:
             recording = replace(recording, speakers=self.config.speakers)
         return recording
-
-    def specs(self) -> Iterator[tuple[Spec, tuple[str, ...]]]:
-        """Each plugin that the config names, with the groups that it may come from."""
-        config = self.config
-        yield config.asr, _GROUPS["asr"]
-        yield from ((spec, ("recognizers",)) for spec in config.routes.values())
-        yield self._cascade, ("transcribers",)
-        for role in "diarizer", "embedder", "llm":
-            if spec := getattr(config, role):
-                yield spec, _GROUPS[role]
-
-    @property
-    def _cascade(self) -> Spec:
-        return Spec(plugin="cascade", **self.config.cascade)
-
-    def _options(self, spec: Spec, groups: Sequence[str]) -> tuple[Any, Any]:
-        kind = plugins.find(spec.plugin, *groups)
-        return kind, kind.Options.parse(spec.options, f"options of {spec.plugin}")
-
-    def part(self, spec: Spec, *groups: str) -> Part:
-        name = store.key(spec.model_dump(mode="json"), groups[0] in _GROUPS["asr"] or groups)
-        if name not in self._parts:
-            kind, options = self._options(spec, groups)
-            said, revision = options.model_dump(mode="json"), None
-            if kind.files and options.model:
-                path = hub.locate(options.model, kind.files)
-                said["model"] = revision = hub.revision(path, kind.files)
-                options = options.model_copy(update={"model": str(path)})
-            needs = {need: self._supply(need, spec.plugin) for need in kind.needs}
-            plugin = kind(options, **{need: value for need, (value, _) in needs.items()})
-            fingerprint = store.key(spec.plugin, said, [mark for _, mark in needs.values()])
-            self._parts[name] = Part(plugin, fingerprint, revision)
-        return self._parts[name]
-
-    def _supply(self, need: str, user: str) -> tuple[object, object]:
-        """Something that a plugin needs, and what it adds to that plugin's fingerprint."""
-        match need:
-            case "device":
-                from hintt.device import pick_device
-
-                return pick_device(self.config.device), None
-            case "store":
-                return self.store, None
-            case "embedder":
-                embedder = self.role("embedder", user)
-                return embedder.plugin, embedder.fingerprint
-            case "recognizers":
-                return self._recognizers()
-        raise UsageError(f"the {user} plugin needs {need!r}, which hintt does not supply")
-
-    def role(self, role: str, user: str = "this") -> Part:
-        if (spec := getattr(self.config, role)) is None:
-            raise UsageError(f"{user} needs a plugin as its {role}; name one with --{role}")
-        return self.part(spec, *_GROUPS[role])
-
-    def _recognizers(self) -> tuple[Callable[[Language | None], Recognizer], object]:
-        specs = {**self.config.routes, "": self.config.asr}
-        parts = {code: self.part(spec, "recognizers") for code, spec in specs.items()}
-
-        def choose(language: Language | None) -> Recognizer:
-            # A route exists because `asr` lacks a language, so `asr` could not detect it.
-            code = language.code if language else next(iter(parts))
-            return parts.get(code, parts[""]).plugin
-
-        return choose, {code: part.fingerprint for code, part in parts.items()}
 
     @cached_property
     def transcriber(self) -> Part:
@@ -186,12 +123,12 @@ class System:
             finally:
                 for recording in group:
                     recording.audio.close()
+            if self.config.llm:
+                results |= dict(self._correct(results))
             yield from ((recording, results[recording.id]) for recording in group)
 
-    def _run_group(
-        self, group: Sequence[Recording], progress: Progress
-    ) -> dict[str, Transcript | InputError]:
-        results: dict[str, Transcript | InputError] = {}
+    def _run_group(self, group: Sequence[Recording], progress: Progress) -> Results:
+        results: Results = {}
         keys = {}
         for recording in group:
             try:
@@ -242,9 +179,7 @@ class System:
             raise InputError(f"its turns have {count} speakers, and at most {most} are allowed")
         return tuple(Turn(*row) for row in rows)
 
-    def _transcribe(
-        self, recordings: list[Recording], progress: Progress
-    ) -> dict[str, Transcript | InputError]:
+    def _transcribe(self, recordings: list[Recording], progress: Progress) -> Results:
         try:
             found = self.transcriber.plugin.transcribe(recordings, self.config.vocabulary, progress)
         except InputError as error:
@@ -252,10 +187,32 @@ class System:
                 return {recordings[0].id: error}
             alone = (self._transcribe([recording], progress) for recording in recordings)
             return {id: result for results in alone for id, result in results.items()}
-        return {
-            r.id: replace(t, turns=r.turns, duration=round(r.audio.duration, 3), locale=r.locale)
-            for r, t in zip(recordings, found, strict=True)
-        }
+        return {r.id: self._attribute(r, t) for r, t in zip(recordings, found, strict=True)}
+
+    def _attribute(self, recording: Recording, transcript: Transcript) -> Transcript:
+        from hintt.diarize.relink import at_most, relink
+
+        audio, bounds = recording.audio, recording.speakers
+        for gap in transcript.gaps:
+            log.warning("%s: the model gave nothing usable for %g to %g s", recording.source, *gap)
+        whole = {"duration": round(audio.duration, 3), "locale": recording.locale}
+        if self.config.relink:
+            return replace(relink(transcript, audio, self.role("embedder").plugin, bounds), **whole)
+        return replace(at_most(transcript, bounds.max), turns=recording.turns, **whole)
+
+    def _correct(self, results: Results) -> Iterator[tuple[str, Transcript | InputError]]:
+        whole = [result for result in results.values() if isinstance(result, Transcript)]
+        for done in self.corrector.correct(whole):
+            id = done.transcript.id
+            for verdict in done.verdicts:
+                outcome = f"rejected, as {verdict.rejected}" if verdict.rejected else "accepted"
+                log.info("%s: %r -> %r: %s", id, verdict.before, verdict.after, outcome)
+            yield (
+                id,
+                UncorrectedError(done.transcript, done.faults[0])
+                if done.faults
+                else done.transcript,
+            )
 
 
 def expected_seconds(recording: Recording) -> float:

@@ -99,6 +99,8 @@ class Transcript:
     """The diarizer's output, if there was a diarizer."""
     duration: float | None = None
     locale: str | None = None
+    gaps: tuple[tuple[float, float], ...] = ()
+    """Stretches for which the model gave nothing usable."""
 
     @property
     def speakers(self) -> list[str]:

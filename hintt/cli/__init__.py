@@ -29,6 +29,7 @@ VERBS = {
     "decode": ("stage", "stage 5: transcribe the test sets"),
     "correct": ("stage", "stage 6: correct the transcripts with an LLM"),
     "report": ("stage", "stage 7: score an experiment"),
+    "compare": ("compare", "set experiments' scores side by side"),
 }
 
 

@@ -10,10 +10,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from hintt.config import load_config
-    from hintt.system import System
+    from hintt.parts import Parts
 
     config = load_config(args.preset, [*options.system_overrides(args), ("device", "cpu")])
-    system = System(config.untrained())
+    system = Parts(config)
     for spec, groups in system.specs():
         if revision := system.part(spec, *groups).revision:
             print(f"{spec.plugin}: {spec.options.get('model', 'default model')} ({revision[:12]})")

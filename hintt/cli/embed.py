@@ -47,7 +47,9 @@ def run(args: Namespace) -> int:
         for turn, vector in zip(turns, embedded, strict=True):
             speaker = field(f"{recording.id}-{turn.speaker}")
             vectors[name := f"{speaker}-{len(vectors):07}"] = vector
-            segments.append(f"{name} {field(recording.id)} {max(turn.start, 0):.3f} {turn.end:.3f}\n")
+            segments.append(
+                f"{name} {field(recording.id)} {max(turn.start, 0):.3f} {turn.end:.3f}\n"
+            )
             speakers.append(f"{name} {speaker}\n")
     store.write(args.out / "segments", "".join(sorted(segments)))
     store.write(args.out / "utt2spk", "".join(sorted(speakers)))

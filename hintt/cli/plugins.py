@@ -21,7 +21,8 @@ def _describe(name: str, group: str) -> Iterator[str]:
     for option, field in fields.items():
         if option != "model" or kind.files or field.default:
             default = "" if field.is_required() else f" = {field.default}"
-            yield f"      {option + default:32} {' '.join((field.description or '').split())}".rstrip()
+            meaning = " ".join((field.description or "").split())
+            yield f"      {option + default:32} {meaning}".rstrip()
 
 
 def run(args: Namespace) -> None:

@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
     from hintt.data.outputs import Outputs
     from hintt.progress import audio_bar
     from hintt.store import locked
-    from hintt.system import System, expected_seconds
+    from hintt.system import System, UncorrectedError, expected_seconds
 
     printed = None if args.out else options.printed_format(args)
     outputs = Outputs(args.out, args.force)
@@ -80,7 +80,9 @@ def run(args: Namespace) -> int:
         for recording, result in system.run(recordings, progress):
             if isinstance(result, InputError):
                 fail(f"{recording.source}: {result}")
-                continue
+                if not isinstance(result, UncorrectedError):
+                    continue
+                result = result.transcript
             if not result.segments:
                 log.info("%s: no speech found", recording.source)
             if printed:

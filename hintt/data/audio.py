@@ -63,7 +63,9 @@ class _Spool:
 def block_moments(block: np.ndarray, rate: int) -> Floats:
     """The covariance of the channels in each tenth of a second."""
     count = max(1, 10 * block.shape[1] // rate)
-    tenths = block[:, : block.shape[1] // count * count].reshape(len(block), count, -1).astype(float)
+    tenths = (
+        block[:, : block.shape[1] // count * count].reshape(len(block), count, -1).astype(float)
+    )
     tenths -= tenths.mean(2, keepdims=True)
     return np.asarray(np.einsum("atn,btn->tab", tenths, tenths) / tenths.shape[2], np.float32)
 

@@ -13,18 +13,21 @@ _SENTENCE_ENDS = tuple(".?!。？！؟۔")
 
 
 def text(transcript: Transcript) -> str:
-    return "".join(
-        f"[{_clock(s.start)[:-2]} - {_clock(s.end)[:-2]}] {s.speaker}: {_one_line(s.text)}"
-        + "".join(f" [{flag}]" for flag in s.flags)
-        + "\n"
+    rows = [(*gap, "[not transcribed]") for gap in transcript.gaps] + [
+        (s.start, s.end, f"{s.speaker}: {s.text}" + "".join(f" [{flag}]" for flag in s.flags))
         for s in transcript.segments
         if s.text
+    ]
+    return "".join(
+        f"[{_clock(start)[:-2]} - {_clock(end)[:-2]}] {_one_line(said)}\n"
+        for start, end, said in sorted(rows, key=lambda row: row[0])
     )
 
 
 def stm(transcript: Transcript) -> str:
     return "".join(
-        f"{field(transcript.id)} 1 {field(s.speaker)} {s.start:.3f} {s.end:.3f} {_one_line(s.text)}\n"
+        f"{field(transcript.id)} 1 {field(s.speaker)} {s.start:.3f} {s.end:.3f} "
+        f"{_one_line(s.text)}\n"
         for s in transcript.segments or [Segment("none", 0, 0, "")]
     )
 

@@ -1,4 +1,4 @@
-"""The MLC-SLM corpus as it is distributed: splits and locales by folder name, labels beside audio."""
+"""The MLC-SLM corpus as distributed: splits and locales by folder name, labels beside audio."""
 
 import re
 from collections import defaultdict

@@ -43,6 +43,7 @@ def _rows(transcript: Transcript) -> list[dict[str, Any]]:
         "duration": transcript.duration,
         "locale": transcript.locale,
         "turns": [astuple(turn) for turn in transcript.turns],
+        "gaps": transcript.gaps,
     }
     return rows
 
@@ -94,4 +95,10 @@ def _header(header: Any) -> dict[str, Any]:
     if header["format_version"] > FORMAT_VERSION:
         raise ValueError(f"format {header['format_version']} needs a newer hintt")
     turns = tuple(Turn(*check_times(a, b), str(speaker)) for a, b, speaker in header["turns"])
-    return {"turns": turns, "duration": header["duration"], "locale": header["locale"]}
+    gaps = tuple(check_times(*gap) for gap in header.get("gaps", ()))
+    return {
+        "turns": turns,
+        "gaps": gaps,
+        "duration": header["duration"],
+        "locale": header["locale"],
+    }

@@ -11,6 +11,7 @@ from pydantic import Field
 from hintt import store
 from hintt.decode import packing
 from hintt.decode.packing import Window
+from hintt.device import halving
 from hintt.interfaces import Clip, Progress, Recognition, Recognizer, Recording, Transcriber
 from hintt.language import Language, find_language
 from hintt.settings import Options
@@ -154,4 +155,4 @@ def _recognize(
             )
             for job in batch
         ]
-        yield from zip(batch, recognizer.recognize(clips), strict=True)
+        yield from zip(batch, halving(recognizer.recognize)(clips), strict=True)

@@ -16,7 +16,7 @@ from torch import Tensor
 from hintt.transcript import Word
 
 TOP_P = 0.95
-_LOOP_CHECK_STEPS = 8
+_LOOP_CHECK_STEPS, _LOOP_CHECK_TOKENS = 8, 1024
 _GPU_STEPS_PER_SYNC = 8
 
 
@@ -92,7 +92,7 @@ class _Row:
     def stop_if(self, loops: Callable[[Sequence[int]], bool]) -> None:
         if self.done or len(self.open[0].tokens) % _LOOP_CHECK_STEPS:
             return
-        if loops((best := self.open[0]).tokens):
+        if loops((best := self.open[0]).tokens[-_LOOP_CHECK_TOKENS:]):
             self.ended.append(Beam(best.tokens, best.slots, best.log_probability, "loop"))
             self.ended.sort(key=lambda beam: -beam.score)
             self.done = True

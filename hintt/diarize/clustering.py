@@ -53,7 +53,9 @@ def _cut_into(tree: Matrix, wanted: int, threshold: float, smallest: int) -> Lab
     """The cut nearest the threshold, among those that come nearest `wanted` large clusters."""
     leaves = len(tree) + 1
     large = np.r_[np.ones(leaves), tree[:, 3]] >= smallest
-    counts = large[:leaves].sum() + np.cumsum(large[leaves:] - large[tree[:, :2].astype(int)].sum(1))
+    counts = large[:leaves].sum() + np.cumsum(
+        large[leaves:] - large[tree[:, :2].astype(int)].sum(1)
+    )
     misses = np.where(large[leaves:], abs(counts - wanted), leaves)
     best = np.lexsort((abs(tree[:, 2] - threshold), misses))[0]
     by_order = tree.copy()  # Centroid heights can fall, so the cut goes by the order of merging.

@@ -16,7 +16,9 @@ from hintt.errors import HinttError
 TRANSFORMERS_FILES = ("*.json", "*.jinja", "model.safetensors", "model-*.safetensors")
 
 
-def read_safetensors(folder: Path, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
+def read_safetensors(
+    folder: Path, device: torch.device, dtype: torch.dtype, wanted: Callable[[str], object]
+) -> dict[str, Tensor]:
     """Converts tensor by tensor, so that the stored precision is never held whole."""
     names = ["model.safetensors"]
     if (folder / (index := "model.safetensors.index.json")).is_file():
@@ -25,7 +27,7 @@ def read_safetensors(folder: Path, device: torch.device, dtype: torch.dtype) -> 
     for name in names:
         try:
             with safe_open(hub.require(folder, name), "pt", backend="pread") as file:
-                for key in file.offset_keys():
+                for key in filter(wanted, file.offset_keys()):
                     tensors[key] = file.get_tensor(key).to(device, dtype)
         except SafetensorError as error:
             raise HinttError(f"{folder / name} is damaged ({error}); fetch it again") from None
@@ -67,6 +69,31 @@ def load_strictly[Module: nn.Module](
     )
     module.load_state_dict(tensors, assign=True)
     return module.eval()
+
+
+def quiet_transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def load_pretrained(
+    architecture: str, folder: Path, dtype: torch.dtype | str, extra: str = "$", **more: Any
+) -> Any:
+    """transformers would fill what is missing at random. `extra` matches what the caller reads."""
+    read_safetensors(folder, torch.device("cpu"), torch.float32, lambda _: False)
+    network, faults = getattr(quiet_transformers(), architecture).from_pretrained(
+        folder, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **more
+    )
+    refuse_mismatch(
+        folder,
+        missing=faults["missing_keys"],
+        unexpected=[name for name in faults["unexpected_keys"] if not re.match(extra, name)],
+        misshapen=[name for name, *_ in faults["mismatched_keys"]],
+    )
+    return network
 
 
 def refuse_mismatch(source: object, **faults: Collection[str]) -> None:

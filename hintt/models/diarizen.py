@@ -21,7 +21,7 @@ from hintt.interfaces import Audio, Diarizer, Embedder, Floats, Recording
 from hintt.models.diarizen_files import FILES, Layout
 from hintt.models.diarizen_training import SegmenterTask, SegmenterTraining
 from hintt.models.segmenter import Segmenter
-from hintt.settings import Precision, Options, Speakers
+from hintt.settings import Options, Precision, Speakers
 from hintt.store import Store
 from hintt.transcript import Turn
 
@@ -132,7 +132,9 @@ class Diarizen(Diarizer):
         @torch.inference_mode()
         def compute() -> bytes:
             classes = []
-            for starts in self._batches(windows.window_starts(audio.duration, window, step), window):
+            for starts in self._batches(
+                windows.window_starts(audio.duration, window, step), window
+            ):
                 waves = np.stack([audio.read(start, start + window, RATE) for start in starts])
                 with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
                     scores = self.network(torch.from_numpy(waves).to(self.device))

@@ -33,7 +33,9 @@ def embed_chosen_frames(
     network: Callable[[Tensor], Tensor], banks: Tensor, masks: Floats | None, fewest: int
 ) -> Floats:
     """For networks that take no mask. Selections of equal length go through together."""
-    chosen = resized(np.ones((len(banks), 1, 1), np.float32) if masks is None else masks, len(banks[0]))
+    chosen = resized(
+        np.ones((len(banks), 1, 1), np.float32) if masks is None else masks, len(banks[0])
+    )
     slots = defaultdict(list)
     for slot, length in np.ndenumerate((chosen > 0.5).sum(2).numpy()):
         if length >= fewest:

@@ -27,10 +27,15 @@ class Linear(nn.Linear):
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, *after)
 
 
-def pack_linears(network: nn.Module) -> None:
-    for module in network.modules():
-        if isinstance(module, Linear):
-            module.pack()
+def pack_linears[Module: nn.Module](network: Module, only: str = "") -> Module:
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.Linear) and name == (only or name):
+            faster = Linear(module.in_features, module.out_features, device="meta")
+            faster.weight, faster.bias = module.weight, module.bias
+            del module.weight
+            faster.pack()
+            network.set_submodule(name, faster)
+    return network
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

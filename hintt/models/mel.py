@@ -20,3 +20,9 @@ def mel_power(waves: Tensor, bins: int) -> Tensor:
     window = torch.hann_window(_FRAME, device=waves.device)
     spectrum = torch.stft(waves, _FRAME, HOP, window=window, return_complex=True)[..., :-1].mT
     return (spectrum.real.square() + spectrum.imag.square()) @ _filters(bins, waves.device)
+
+
+def log_mel(waves: Tensor, bins: int) -> Tensor:
+    """Whisper's features: (B, N) gives (B, bins, N // HOP)."""
+    logs = mel_power(waves, bins).mT.clamp_min(1e-10).log10()
+    return (logs.maximum(logs.amax((1, 2), keepdim=True) - 8) + 4) / 4

@@ -65,7 +65,10 @@ class ResNet34(_Trunk):
         """One vector for each row of weights (B, S, T)."""
         total = weights.sum(2, keepdim=True) + 1e-8
         mean = weights @ frames.mT / total
-        spread = [(frames - m[..., None]).square_() @ w[..., None] for m, w in zip(mean.unbind(1), weights.unbind(1), strict=True)]
+        spread = [
+            (frames - m[..., None]).square_() @ w[..., None]
+            for m, w in zip(mean.unbind(1), weights.unbind(1), strict=True)
+        ]
         freedom = total - weights.square().sum(2, keepdim=True) / total + 1e-8
         return self.seg_1(torch.cat([mean, (torch.cat(spread, 2).mT / freedom).sqrt()], 2))
 

@@ -108,12 +108,17 @@ class VadCluster(Diarizer):
             )
 
         scales, own = (0.5, 0.7, 1.4, 2), self.thresholds
-        choices = {"floor": [own.floor * x for x in scales], "noise": [own.noise * x for x in scales]}
+        choices = {
+            "floor": [own.floor * x for x in scales],
+            "noise": [own.noise * x for x in scales],
+        }
         fitted |= self._choose(choices, confused)
         log.info("fitted %s", ", ".join(f"{name} {value:g}" for name, value in fitted.items()))
         store.write(folder / _FITTED, json.dumps(fitted))
 
-    def _choose(self, choices: Mapping[str, Sequence[float]], error: Callable[[Mapping[str, float]], float]) -> dict[str, float]:
+    def _choose(
+        self, choices: Mapping[str, Sequence[float]], error: Callable[[Mapping[str, float]], float]
+    ) -> dict[str, float]:
         free = {name: values for name, values in choices.items() if name not in self.given}
         chosen = descend(self.options.model_dump(include=set(choices)), free, error)
         self.options = self.options.model_copy(update=chosen)

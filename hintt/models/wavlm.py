@@ -157,7 +157,10 @@ class WavLm(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, width = shape, shape["encoder_embed_dim"]
-        channels, kernel = shape["extractor_conv_layer_config"][-1][0], shape["encoder_pos_conv_kernel"]
+        channels, kernel = (
+            shape["extractor_conv_layer_config"][-1][0],
+            shape["encoder_pos_conv_kernel"],
+        )
         self.feature_extractor = _Extractor(shape)
         projection = nn.Sequential()
         projection.layer_norm = nn.LayerNorm(channels)

@@ -11,7 +11,7 @@ from hintt.interfaces import Embedder, Floats
 from hintt.models import fbank
 from hintt.models.checkpoints import load_strictly, read_pickle
 from hintt.models.resnet import ResNet34, SimAmResNet100
-from hintt.settings import Precision, Options
+from hintt.settings import Options, Precision
 
 
 class WeSpeakerOptions(Options):

@@ -1,6 +1,7 @@
 """OpenAI's Whisper, from any checkpoint in transformers' layout."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from hintt import hub
 from hintt.decode.recovery import SearchOptions, recognize
-from hintt.device import pick_dtype
+from hintt.device import batch_size, pick_dtype
 from hintt.errors import HinttError
 from hintt.interfaces import Clip, Floats, Recognition, Recognizer
 from hintt.models import mel
@@ -18,6 +19,73 @@ from hintt.models.checkpoints import TRANSFORMERS_FILES, load_strictly, read_saf
 from hintt.models.layers import pack_linears
 from hintt.models.whisper_decoding import Vocabulary, WhisperDecoding
 from hintt.models.whisper_network import Network
+from hintt.models.whisper_training import WhisperTask
+from hintt.settings import Precision
+from hintt.train.speech import RecognizerTraining
+
+_SAMPLES = 480_000
+
+
+class WhisperModel:
+    """A checkpoint, and what every plugin that is built on Whisper does with one."""
+
+    rate = mel.RATE
+    longest = 30.0
+
+    def __init__(self, model: str, device: torch.device, precision: Precision, *types: str) -> None:
+        self.device, self.folder = device, Path(model)
+        self.dtype = pick_dtype(device, precision)
+        self.shape = hub.read_json(self.folder, "config.json")
+        if (kind := self.shape.get("model_type")) not in types:
+            raise HinttError(f"{self.folder} holds a model of type {kind}, not {types[0]}")
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.folder)
+
+    def load(
+        self,
+        build: Callable[[], Network],
+        device: torch.device,
+        dtype: torch.dtype,
+        unused: str = "",
+    ) -> Network:
+        tensors = read_safetensors(
+            self.folder, device, dtype, lambda n: not re.match(unused or "$", n)
+        )
+        tensors = {name.removeprefix("model."): tensors.pop(name) for name in list(tensors)}
+        tied = "proj_out.weight" not in tensors and "decoder.embed_tokens.weight" in tensors
+        if tied:
+            tensors["proj_out.weight"] = tensors["decoder.embed_tokens.weight"]
+        network = load_strictly(build, tensors, self.folder)
+        if tied:
+            network.proj_out.weight = network.decoder.embed_tokens.weight
+        return network
+
+    def features(self, waves: Sequence[Floats], device: torch.device | None = None) -> Tensor:
+        """(B, bins, 3000)."""
+        padded = np.stack([np.pad(w, (0, max(0, _SAMPLES - len(w))))[:_SAMPLES] for w in waves])
+        samples = torch.from_numpy(padded).to(device or self.device)
+        return mel.log_mel(samples, self.shape["num_mel_bins"])
+
+    def in_parts(self, encode: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """On a processor, one window at a time stays within the cache."""
+        parts = (x.split(1 if x.is_cpu else len(x)) for x in inputs)
+        return torch.cat([encode(*(x.to(self.dtype) for x in p)) for p in zip(*parts, strict=True)])
+
+    def languages(self, network: Network, encoded: Tensor) -> dict[str, float]:
+        if not (languages := self.vocabulary.languages):
+            return {"en": 1}
+        start = torch.tensor([[self.vocabulary.start]], device=self.device)
+        logits = network.proj_out(network.decoder.follow(start, encoded))
+        chances = logits[0, 0, list(languages.values())].float().softmax(0)
+        return dict(zip(languages, chances.tolist(), strict=True))
+
+    def rows(self, beam: int) -> int:
+        """How many windows to decode at once."""
+        entries = self.shape["max_source_positions"] + beam * self.shape["max_target_positions"]
+        cache = 2 * entries * self.shape["d_model"] * self.shape["decoder_layers"]
+        return batch_size(self.device, cache * self.dtype.itemsize)
 
 
 class WhisperOptions(SearchOptions):
@@ -25,60 +93,33 @@ class WhisperOptions(SearchOptions):
     """A hub id or a folder."""
 
 
-class Whisper(Recognizer):
+class Whisper(WhisperModel, Recognizer):
     """Whisper, in 99 languages, with word times."""
 
     Options = WhisperOptions
+    Training = RecognizerTraining
     needs = ("device",)
     files = TRANSFORMERS_FILES
-    rate = mel.RATE
-    longest = 30.0
 
     def __init__(self, options: WhisperOptions, device: torch.device) -> None:
-        self.options, self.device, self.folder = options, device, Path(options.model)
-        self.dtype = pick_dtype(device, options.precision)
-        self.packs = options.beam == 1
-        self.shape = hub.read_json(self.folder, "config.json")
-        if (kind := self.shape.get("model_type")) != "whisper":
-            raise HinttError(f"{self.folder} holds a model of type {kind}, not whisper")
-        self.batch_size = options.batch_size or (12 if device.type == "cpu" else 32)
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.folder)
+        super().__init__(options.model, device, options.precision, "whisper")
+        self.options, self.packs = options, options.beam == 1
+        self.batch_size = options.batch_size or self.rows(options.beam)
 
     @cached_property
     def network(self) -> Network:
-        tensors = read_safetensors(self.folder, self.device, self.dtype)
-        tensors = {name.removeprefix("model."): tensors.pop(name) for name in list(tensors)}
-        if (tied := tensors.get("decoder.embed_tokens.weight")) is not None:
-            tensors.setdefault("proj_out.weight", tied)
-        network = load_strictly(lambda: Network(self.shape), tensors, self.folder)
-        tensors.clear()
-        pack_linears(network)
-        return network
+        return pack_linears(self.load(lambda: Network(self.shape), self.device, self.dtype))
 
-    def features(self, waves: Sequence[Floats]) -> Tensor:
-        """Log-mel features (B, bins, 3000), as transformers computes them."""
-        padded = np.stack([np.pad(w, (0, max(0, 480_000 - len(w))))[:480_000] for w in waves])
-        power = mel.mel_power(torch.from_numpy(padded).to(self.device), self.shape["num_mel_bins"])
-        logs = power.mT.clamp_min(1e-10).log10()
-        return (logs.maximum(logs.amax((1, 2), keepdim=True) - 8) + 4) / 4
+    def task(self, settings: RecognizerTraining) -> WhisperTask:
+        network = self.load(lambda: Network(self.shape), torch.device("cpu"), torch.float32)
+        return WhisperTask(self, network, settings)
 
     def _encode(self, waves: Sequence[Floats]) -> Tensor:
-        # One window at a time stays within a processor's cache.
-        batches = [[wave] for wave in waves] if self.device.type == "cpu" else [waves]
-        return torch.cat([self.network.encoder(self.features(b).to(self.dtype)) for b in batches])
+        return self.in_parts(self.network.encoder, self.features(waves))
 
     @torch.inference_mode()
     def detect_language(self, wave: Floats) -> dict[str, float]:
-        if not (languages := self.vocabulary.languages):
-            return {"en": 1}
-        caches = self.network.decoder.listen(self._encode([wave]), 1)
-        start = torch.tensor([[self.vocabulary.start]], device=self.device)
-        states, _ = self.network.decoder(start, slice(1), caches, 0, None)
-        chances = self.network.proj_out(states)[0, 0, list(languages.values())].float().softmax(0)
-        return dict(zip(languages, chances.tolist(), strict=True))
+        return self.languages(self.network, self._encode([wave]))
 
     @torch.inference_mode()
     def recognize(self, clips: Sequence[Clip]) -> list[Recognition]:

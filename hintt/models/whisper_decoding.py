@@ -76,8 +76,8 @@ class WhisperDecoding(Decoding):
         self.limits = [positions - len(prompt) for prompt in prompts]
         self.bans = torch.zeros(network.proj_out.out_features, device=encoded.device)
         self.bans[vocabulary.banned] = self.bans[vocabulary.end + 1 :] = -torch.inf
-        layers, heads = len(network.decoder.layers), network.decoder.layers[0].self_attn.heads  # type: ignore[union-attr]
-        upper_half = [[layer, h] for layer in range(layers // 2, layers) for h in range(heads)]  # type: ignore[arg-type]
+        layers, heads = len(network.decoder.layers), network.decoder.layers[0].self_attn.heads
+        upper_half = [[layer, h] for layer in range(layers // 2, layers) for h in range(heads)]
         self.heads = vocabulary.alignment_heads or upper_half
         self.items = list(range(len(prompts)))
         self.asked: list[tuple[list[int], Tensor]] = []

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from hintt.models.layers import Linear, attend
 
@@ -52,6 +53,14 @@ class Attention(nn.Module):
 
 
 class _Layer(nn.Module):
+    recompute = False
+
+    def __call__(self, *inputs: Any, **_: Any) -> Any:
+        """Keywords are those of transformers' encoder layers, which are called the same way."""
+        if self.recompute and self.training:
+            return checkpoint(super().__call__, *inputs, use_reentrant=False)
+        return super().__call__(*inputs)
+
     def __init__(self, shape: Shape, side: str) -> None:
         super().__init__()
         width, hidden = shape["d_model"], shape[f"{side}_ffn_dim"]
@@ -75,7 +84,13 @@ class _DecoderLayer(_Layer):
         self.encoder_attn = Attention(shape["d_model"], self.self_attn.heads)
         self.encoder_attn_layer_norm = nn.LayerNorm(shape["d_model"])
 
-    def forward(
+    def forward(self, x: Tensor, encoded: Tensor) -> Tensor:
+        normed = self.self_attn_layer_norm(x)
+        own = self.self_attn.queries(normed), *self.self_attn.keys_values(normed)
+        x = x + self.self_attn.merge(functional.scaled_dot_product_attention(*own, is_causal=True))
+        return self.feed_forward(x + self.encoder_attn(self.encoder_attn_layer_norm(x), encoded))
+
+    def step(
         self, x: Tensor, cache: LayerCache, filled: int, mask: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         normed, stop = self.self_attn_layer_norm(x), filled + x.shape[1]
@@ -90,8 +105,8 @@ class _DecoderLayer(_Layer):
         return self.feed_forward(x), queries
 
 
-def _table(rows: int, width: int) -> nn.Embedding:
-    return nn.Embedding.from_pretrained(torch.empty(rows, width))  # Random starts import a lot.
+def _table(rows: int, width: int, freeze: bool = False) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(torch.empty(rows, width), freeze)  # Spares an import.
 
 
 class Encoder(nn.Module):
@@ -100,7 +115,7 @@ class Encoder(nn.Module):
         width = shape["d_model"]
         self.conv1 = nn.Conv1d(shape["num_mel_bins"], width, 3, padding=1)
         self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
-        self.embed_positions = _table(shape["max_source_positions"], width)
+        self.embed_positions = _table(shape["max_source_positions"], width, freeze=True)
         self.layers = nn.ModuleList(
             _EncoderLayer(shape, "encoder") for _ in range(shape["encoder_layers"])
         )
@@ -119,14 +134,23 @@ class Decoder(nn.Module):
         super().__init__()
         self.embed_tokens = _table(shape["vocab_size"], shape["d_model"])
         self.embed_positions = _table(shape["max_target_positions"], shape["d_model"])
-        self.layers = nn.ModuleList(_DecoderLayer(shape) for _ in range(shape["decoder_layers"]))
+        self.layers: Any = nn.ModuleList(
+            _DecoderLayer(shape) for _ in range(shape["decoder_layers"])
+        )
         self.layer_norm = nn.LayerNorm(shape["d_model"])
+
+    def follow(self, tokens: Tensor, encoded: Tensor) -> Tensor:
+        """The state after each of some given tokens, without a cache."""
+        x = self.embed_tokens(tokens) + self.embed_positions.weight[: tokens.shape[1]]
+        for layer in self.layers:
+            x = layer(x, encoded)
+        return self.layer_norm(x)
 
     def listen(self, encoded: Tensor, entries: int) -> list[LayerCache]:
         """The cache for some encoded audio, with room for `entries` tokens a row."""
         caches = []
         for layer in self.layers:
-            keys, values = layer.get_submodule("encoder_attn").keys_values(encoded)  # type: ignore[operator]
+            keys, values = layer.encoder_attn.keys_values(encoded)
             room = keys.new_empty(2, *keys.shape[:2], entries, keys.shape[3])
             # A processor multiplies quickest by keys that are stored transposed.
             keys = keys.mT.contiguous().mT if keys.is_cpu else keys.contiguous()
@@ -145,13 +169,21 @@ class Decoder(nn.Module):
         x = self.embed_tokens(tokens) + self.embed_positions.weight[places]
         queries = []
         for layer, cache in zip(self.layers, caches, strict=True):
-            x, asked = layer(x, cache, filled, mask)
+            x, asked = layer.step(x, cache, filled, mask)
             queries.append(asked)
         return self.layer_norm(x), queries
 
 
 class Network(nn.Module):
+    _no_split_modules = ("_EncoderLayer", "_DecoderLayer")
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.encoder, self.decoder = Encoder(shape), Decoder(shape)
         self.proj_out = Linear(shape["d_model"], shape["vocab_size"], bias=False)
+
+    def recompute(self, enabled: bool) -> None:
+        """Activation checkpointing."""
+        for module in self.modules():
+            if isinstance(module, _Layer):
+                module.recompute = enabled

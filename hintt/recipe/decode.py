@@ -82,17 +82,15 @@ def transcribe(
         pending = [i for i, group in enumerate(wanted) if not all(map(system.has_done, group))]
         shards = jobs.balanced(pending, lambda index: _seconds(wanted[index]), experiment.jobs)
         works = [partial(_decode_shard, experiment, config, split, locales, s) for s in shards]
-        jobs.run(experiment, experiment.folder / split / "logs", works, gpu=True)
+        jobs.run(experiment, experiment.folder / split / "logs", works, gpus=1)
     return _decode(system, wanted)
 
 
 def run(experiment: Experiment) -> None:
     for split in experiment.test_sets:
         experiment.manifests(split, experiment.locales)
-    whole = trained_config(experiment)
-    config = whole.model_copy(update={"llm": None})
+    config = trained_config(experiment).model_copy(update={"llm": None})
     models = System(config, experiment.results).fingerprints()
-    saved = whole.model_dump(mode="json", exclude_defaults=True)
     for split in experiment.test_sets:
         step = decoding(experiment, split, models=models)
         with step.running() as outputs:
@@ -106,7 +104,26 @@ def run(experiment: Experiment) -> None:
                 for name, content in files.items():
                     store.write(step.folder / name, content)
                     outputs.append(step.folder / name)
+    save_config(experiment)
+
+
+def save_config(experiment: Experiment) -> None:
+    """It is a preset: `hintt transcribe --preset` runs the same system, trained models and all."""
+    saved = trained_config(experiment).model_dump(mode="json", exclude_defaults=True)
     store.write(experiment.folder / "config.yaml", yaml.safe_dump(saved, allow_unicode=True))
+
+
+def decoded(experiment: Experiment, split: str) -> Path:
+    """Stage 5's transcripts. Another experiment's serve if it differs only in later stages."""
+    step = decoding(experiment, split)
+    if reason := step.staleness():
+        others = (
+            replace(step, folder=x / split) for x in sorted(experiment.folder.parent.glob("*"))
+        )
+        if (twin := next((other for other in others if not other.staleness()), None)) is None:
+            raise HinttError(f"{step.folder}: {reason}; run stage 5")
+        step.copy_from(twin)
+    return step.folder / "hyp.json"
 
 
 def _nbest(transcript: Transcript) -> str:

@@ -26,7 +26,9 @@ _A_YEAR = 365 * 24 * 60
 type Work = Callable[[], object]
 
 
-def balanced[Item](items: Sequence[Item], weight: Callable[[Item], float], count: int) -> list[list[Item]]:
+def balanced[Item](
+    items: Sequence[Item], weight: Callable[[Item], float], count: int
+) -> list[list[Item]]:
     """At most `count` shards, none empty: the heaviest item left goes to the lightest shard."""
     shards: list[list[Item]] = [[] for _ in range(min(count, len(items)))]
     loads = [0.0] * len(shards)
@@ -74,17 +76,19 @@ class _Job:
         return DelayedSubmission(self)
 
 
-def run(experiment: Experiment, logs: Path, works: Sequence[Work], gpu: bool = False) -> None:
-    """Do all the works at once, each with a GPU if asked, and wait for them."""
+def run(experiment: Experiment, logs: Path, works: Sequence[Work], gpus: int = 0) -> None:
+    """Do all the works at once, each with so many GPUs, and wait for them."""
     if not experiment.cluster and len(works) < 2:
         for work in works:
             work()
         return
-    with started(experiment, logs, works, int(gpu)) as running:
+    with started(experiment, logs, works, gpus) as running:
         wait(running)
 
 
-def train(experiment: Experiment, folder: Path, work: Callable[[], None], processes: int | None) -> None:
+def train(
+    experiment: Experiment, folder: Path, work: Callable[[], None], processes: int | None
+) -> None:
     if cluster := experiment.cluster:
         gpus = 0 if experiment.config.device == "cpu" else experiment.gpus or cluster.gpus
         on_node = partial(_train_on_node, work, processes or max(gpus, 1))
@@ -174,7 +178,9 @@ def is_alive(job: Any) -> bool:
     if "Slurm" not in type(job).__name__:
         return not job.done()
     # submitit asks sacct, which is silent on a cluster that keeps no accounts.
-    asked = subprocess.run(["squeue", "-h", "-j", job.job_id], capture_output=True, text=True, check=False)
+    asked = subprocess.run(
+        ["squeue", "-h", "-j", job.job_id], capture_output=True, text=True, check=False
+    )
     return bool(asked.stdout) or (asked.returncode != 0 and "Invalid job id" not in asked.stderr)
 
 

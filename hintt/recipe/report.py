@@ -11,11 +11,12 @@ from hintt import store
 from hintt.data import formats, manifests
 from hintt.data.labels import read_transcripts
 from hintt.errors import HinttError
-from hintt.recipe.decode import decoding
+from hintt.recipe.correct import correcting
+from hintt.recipe.decode import decoded
 from hintt.recipe.work import Experiment
 from hintt.score import normalize, tables
 from hintt.score.pairing import pair
-from hintt.score.summary import summarize
+from hintt.score.summary import Summary, summarize
 from hintt.transcript import Transcript
 
 log = logging.getLogger(__name__)
@@ -24,21 +25,24 @@ _LIBRARIES = ("hintt", "torch", "transformers", "meeteval", "pyannote.metrics")
 
 
 def run(experiment: Experiment) -> None:
-    scores, sections = {}, []
+    scores = {}
     for split in experiment.test_sets:
-        step = decoding(experiment, split)
-        if reason := step.staleness():
-            raise HinttError(f"{step.folder}: {reason}; run stage 5")
-        hypotheses = read_transcripts(step.folder / "hyp.json")
-        store.write(step.folder / "submission.stm", submission(experiment, hypotheses))
+        heard = final = read_transcripts(decoded(experiment, split))
+        folder = experiment.folder / split
+        if experiment.config.llm:
+            if reason := correcting(experiment, split).staleness():
+                raise HinttError(f"{folder}: {reason}; run stage 6")
+            final = read_transcripts(folder / "corrected.json")
+        store.write(folder / "submission.stm", submission(experiment, final))
         references = list(map(manifests.cut_labels, experiment.cuts(split, experiment.locales)))
-        if not (pairs := [both for both in pair(references, hypotheses) if both[0].segments]):
-            log.info(
-                "%s has no labels, so it is only written as %s/submission.stm", split, step.folder
-            )
-            continue
-        scores[split] = summarize(pairs, experiment.config.score, experiment.known_locales)
-        sections.append(f"## {split}\n\n{tables.papers_tables({experiment.tag: scores[split]})}")
+        if any(reference.segments for reference in references):
+            scores[split] = _score(experiment, references, heard, final)
+        else:
+            log.info("%s has no labels, so it is only written as %s/submission.stm", split, folder)
+    sections = [
+        f"## {split}\n\n{tables.papers_tables({experiment.tag: summary})}"
+        for split, summary in scores.items()
+    ]
     versions = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
     heading = (
         f"# {experiment.tag}\n\nScored on {date.today()} with {versions}.\n"
@@ -48,6 +52,24 @@ def run(experiment: Experiment) -> None:
     store.write(experiment.folder / "RESULTS.md", "\n".join([heading, *sections]))
     print(*sections, sep="\n")
     log.info("written to %s", experiment.folder / "RESULTS.md")
+
+
+def _score(
+    experiment: Experiment,
+    references: Sequence[Transcript],
+    heard: Sequence[Transcript],
+    final: Sequence[Transcript],
+) -> Summary:
+    def score(transcripts: Sequence[Transcript], choose: bool = False) -> Summary:
+        pairs = [both for both in pair(references, transcripts) if both[0].segments]
+        return summarize(pairs, experiment.config.score, experiment.known_locales, best=choose)
+
+    summary = score(final)
+    if final is not heard:
+        summary["uncorrected"] = score(heard)
+    if any(len(segment.hypotheses) > 1 for each in heard for segment in each.segments):
+        summary["oracle"] = score(heard, choose=True)
+    return summary
 
 
 def submission(experiment: Experiment, transcripts: Sequence[Transcript]) -> str:

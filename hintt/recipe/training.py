@@ -14,9 +14,9 @@ from hintt.config import Config
 from hintt.data import manifests
 from hintt.data.sources import SeekableAudio
 from hintt.errors import HinttError
+from hintt.parts import Parts
 from hintt.recipe import jobs
 from hintt.recipe.work import Experiment, Step
-from hintt.system import System
 from hintt.train.task import Example, Task
 
 log = logging.getLogger(__name__)
@@ -82,8 +82,7 @@ def find_run(experiment: Experiment, role: Role) -> Run | None:
     spec = getattr(experiment.config, role)
     if spec is None or spec.train is None:
         return None
-    system = System(experiment.config.untrained(), experiment.results)
-    part = system.role(role)
+    part = Parts(experiment.config, experiment.results).role(role)
     settings = training_settings(type(part.plugin), spec.plugin, spec.train)
     locales, splits = experiment.train_locales, ("train", "dev")
     inputs = {

@@ -50,6 +50,14 @@ class Step:
         lost = [name for name in record["outputs"] if not (self.folder / name).exists()]
         return f"{lost[0]} is missing" if lost else None
 
+    def copy_from(self, other: Step) -> None:
+        record = other._record.read_bytes()
+        with store.locked(self.folder / f".{self.name}.lock"):
+            self._record.unlink(missing_ok=True)
+            for name in json.loads(record)["outputs"]:
+                store.write(self.folder / name, (other.folder / name).read_bytes())
+            store.write(self._record, record)
+
     @contextmanager
     def running(self) -> Iterator[list[Path] | None]:
         """Yields a list to put the outputs in, or None if there is nothing to do."""

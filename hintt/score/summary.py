@@ -13,14 +13,20 @@ from hintt.errors import UsageError
 from hintt.language import find_language
 from hintt.score import normalize
 from hintt.score.metrics import RATES, Counts, rates, time_counts, word_counts
+from hintt.score.oracle import oracle
 from hintt.score.pairing import Pair
 
 type Summary = dict[str, Any]
 
 
 def summarize(
-    pairs: Iterable[Pair], settings: Scoring, locales: Locales, language: str | None = None
+    pairs: Iterable[Pair],
+    settings: Scoring,
+    locales: Locales,
+    language: str | None = None,
+    best: bool = False,
 ) -> Summary:
+    """With `best`, each segment's best hypothesis is scored."""
     groups: dict[tuple[Unit, str], list[Pair]] = defaultdict(list)
     for pair in pairs:
         groups[_group(pair, locales, language)].append(pair)
@@ -36,6 +42,7 @@ def summarize(
         )
         total: Counts = Counter()
         for reference, hypothesis in members:
+            hypothesis = oracle(reference, hypothesis, tokens) if best else hypothesis
             counts = Counter(time_counts(reference, hypothesis, settings))
             if has_words:
                 counts.update(word_counts(reference, hypothesis, tokens, settings))

@@ -13,6 +13,7 @@ _HEADINGS = {
     "false_alarm": "FA",
     "confusion": "Confusion",
 }
+_VARIANTS = {"uncorrected": ", before GEC", "": "", "oracle": ", N-best oracle"}
 
 
 def _cell(value: object) -> str:
@@ -26,17 +27,19 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [list(map(_cell, row)) for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    return "".join(
-        f"| {' | '.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])} |\n"
+    aligned = (
+        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]
         for row in cells
     )
+    return "".join(f"| {' | '.join(row)} |\n" for row in aligned)
 
 
 def method(summary: Summary) -> str:
     characters = [name for name, row in summary["locales"].items() if row["unit"] == "character"]
     unit = f"characters for {', '.join(characters)}; otherwise words" if characters else "words"
     return (
-        f"Error rates in percent. Unit: {unit}. Normaliser: {DESCRIPTIONS[summary['normalizer']]}.\n"
+        f"Error rates in percent. Unit: {unit}. "
+        f"Normaliser: {DESCRIPTIONS[summary['normalizer']]}.\n"
         f"tcpWER collar: {summary['collar']:g} s. DER collar: {summary['der_collar']:g} s, "
         "with overlap, within the extent of each reference.\n"
     )
@@ -73,11 +76,18 @@ def side_by_side(systems: Mapping[str, Summary], metric: str) -> str:
 def papers_tables(systems: Mapping[str, Summary]) -> str:
     parts = ("miss", "false_alarm", "confusion", "der")
     rows = ([system, *map(summary.get, parts)] for system, summary in systems.items())
+    breakdown = table(["System", *(_HEADINGS[part] for part in parts)], rows)
+    with_variants = {
+        system + ending: summary[key] if key else summary
+        for system, summary in systems.items()
+        for key, ending in _VARIANTS.items()
+        if not key or key in summary
+    }
     return "\n".join(
         [
             f"### Table 1: DER\n\n{side_by_side(systems, 'der')}",
-            f"### Table 2: tcpWER and tcpCER\n\n{side_by_side(systems, 'tcpwer')}",
-            f"### Table 3: DER breakdown\n\n{table(['System', *(_HEADINGS[p] for p in parts)], rows)}",
+            f"### Table 2: tcpWER and tcpCER\n\n{side_by_side(with_variants, 'tcpwer')}",
+            f"### Table 3: DER breakdown\n\n{breakdown}",
             *dict.fromkeys(map(method, systems.values())),
         ]
     )

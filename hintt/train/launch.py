@@ -23,7 +23,9 @@ def launch(work: Callable[[], None], processes: int, nodes: Nodes) -> None:
 
     if nodes.count == 1:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.process_cpu_count() or 1) // processes)))
+    os.environ.setdefault(
+        "OMP_NUM_THREADS", str(max(1, (os.process_cpu_count() or 1) // processes))
+    )
     config = LaunchConfig(
         nodes.count,
         nodes.count,

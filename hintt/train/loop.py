@@ -136,9 +136,13 @@ class _Trainer(Trainer):
         self.task, self.settings, self.folder = task, settings, Path(arguments.output_dir)
         model = _Objective(task)
         for weight in model.parameters():
-            if weight.requires_grad or not (arguments.bf16 and weight.dtype == torch.bfloat16 and not arguments.use_cpu):
+            if weight.requires_grad or not (
+                arguments.bf16 and weight.dtype == torch.bfloat16 and not arguments.use_cpu
+            ):
                 weight.data = weight.data.float()
-        moving = chain((p for p in model.named_parameters() if p[1].requires_grad), model.named_buffers())
+        moving = chain(
+            (p for p in model.named_parameters() if p[1].requires_grad), model.named_buffers()
+        )
         self.changing = {name for name, _ in moving}
         super().__init__(model, arguments, partial(collate, task), training, development)
         self.remove_callback(ProgressCallback)

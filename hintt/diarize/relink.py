@@ -1,0 +1,72 @@
+"""Telling speakers apart again over a whole recording, after a model that only saw windows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hintt.diarize.cells import embed_cells
+from hintt.diarize.counting import find_speakers
+from hintt.diarize.smoothing import group_centres
+from hintt.interfaces import Audio, Embedder
+from hintt.settings import Speakers
+from hintt.transcript import Segment, Transcript, speaker_names
+
+_WINDOW, _STEP = 1.6, 0.4
+_NEAR = 15.0  # Within this many seconds, a model has both voices in view.
+_TRUST = 0.05
+_SURELY_SOMEONE = 2.0
+
+
+def relink(
+    transcript: Transcript, audio: Audio, embedder: Embedder, bounds: Speakers
+) -> Transcript:
+    if not (segments := sorted(transcript.segments, key=lambda segment: segment.start)):
+        return transcript
+    spans = [(segment.start, max(segment.end, segment.start + 0.1)) for segment in segments]
+    cells = embed_cells(spans, audio, embedder, _WINDOW, _STEP)
+    starts = np.array([segment.start for segment in segments])
+    nearby = list(
+        map(slice, starts.searchsorted(starts - _NEAR), starts.searchsorted(starts + _NEAR))
+    )
+    fewest = min(max(bounds.min, *(_voices(segments[near]) for near in nearby)), bounds.max)
+    labels = find_speakers(cells, embedder.thresholds, Speakers(min=fewest, max=bounds.max))
+
+    likeness = cells.vectors @ group_centres(cells, labels)[0].T * cells.seconds[:, None]
+    counts = [max(1, round((end - start) / _STEP)) for start, end in spans]
+    fits = np.add.reduceat(likeness, np.cumsum([0, *counts[:-1]]))
+    claims = np.eye(fits.shape[1])[fits.argmax(1)] * np.diff(spans)
+    chosen = []
+    for segment, fit, near in zip(segments, fits, nearby, strict=True):
+        # A brief sound says little about its voice, so it follows what the model took it for.
+        votes = claims[near][[other.speaker == segment.speaker for other in segments[near]]].sum(0)
+        chosen.append(int((fit + _TRUST * votes / votes.sum()).argmax()))
+    names = speaker_names(chosen)
+    named = (replace(s, speaker=names[label]) for s, label in zip(segments, chosen, strict=True))
+    return replace(transcript, segments=tuple(named))
+
+
+def _speech(segments: Sequence[Segment]) -> Counter[str]:
+    milliseconds: Counter[str] = Counter()
+    for segment in segments:
+        milliseconds[segment.speaker] += round(1000 * (segment.end - segment.start))
+    return milliseconds
+
+
+def _voices(segments: Sequence[Segment]) -> int:
+    return sum(spoken >= 1000 * _SURELY_SOMEONE for spoken in _speech(segments).values())
+
+
+def at_most(transcript: Transcript, most: int) -> Transcript:
+    """Without listening again: a label too many goes to whoever has been silent the longest."""
+    speech = _speech(transcript.segments)
+    if len(speech) <= most:
+        return transcript
+    names = {speaker: speaker for speaker, _ in speech.most_common(most)}
+    last_heard = dict.fromkeys(names, -1.0)
+    for segment in transcript.segments:
+        name = names.setdefault(segment.speaker, min(last_heard, key=last_heard.__getitem__))
+        last_heard[name] = segment.end
+    merged = transcript.renamed(names)
+    return merged.renamed(speaker_names(merged.speakers))

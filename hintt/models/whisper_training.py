@@ -1,0 +1,88 @@
+"""Fine-tuning Whisper. The result is a folder in transformers' layout."""
+
+import json
+import logging
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn import functional
+
+from hintt.models import mel
+from hintt.models.whisper_network import Network
+from hintt.train.augment import spec_augment
+from hintt.train.speech import RecognizerTraining, add_lora, merged_state, padded, utterances
+from hintt.train.task import IGNORED, Example, Task
+
+if TYPE_CHECKING:
+    from hintt.models.whisper import WhisperModel
+
+log = logging.getLogger(__name__)
+
+
+class WhisperTask(Task):
+    module: Network
+
+    def __init__(self, model: WhisperModel, module: Network, settings: RecognizerTraining) -> None:
+        self.model, self.module, self.settings = model, module, settings
+        module.recompute(settings.activation_checkpointing)
+        add_lora(module, settings.lora, r".*layers.*\.(q|k|v|out)_proj")
+
+    def examples(self, recording: Example, training: bool) -> Iterator[Example]:
+        room = self.model.shape["max_target_positions"]
+        for example in self.stretches(recording, training):
+            if sum(map(len, self.lesson(example))) <= room:
+                yield example
+            else:
+                log.warning("left out: an example of more than %d tokens", room)
+
+    def stretches(self, recording: Example, training: bool) -> Iterator[Example]:
+        return utterances(recording, self.model.longest)
+
+    def lesson(self, example: Example) -> tuple[list[int], list[int]]:
+        """The prompt, and the tokens to learn after it."""
+        words = self.model.vocabulary
+        return words.prompt(example.language), [*words.encode(example.segments[0].text), words.end]
+
+    def collate(self, examples: Sequence[Example], seeds: Sequence[int]) -> dict[str, Tensor]:
+        waves = [example.wave(mel.RATE) for example in examples]
+        features = self.model.features(waves, torch.device("cpu"))
+        if self.settings.spec_augment:
+            for each, wave, seed in zip(features, waves, seeds, strict=False):
+                spec_augment(each, len(wave) // mel.HOP, seed)
+        lessons = list(map(self.lesson, examples))
+        return {
+            "features": features,
+            "tokens": padded([[*prompt, *answer[:-1]] for prompt, answer in lessons], 0),
+            "labels": padded([[IGNORED] * (len(p) - 1) + answer for p, answer in lessons], IGNORED),
+        }
+
+    def encode(self, batch: Mapping[str, Tensor]) -> Tensor:
+        return self.module.encoder(batch["features"])
+
+    def loss(self, batch: Mapping[str, Tensor]) -> Tensor:
+        states = self.module.decoder.follow(batch["tokens"], self.encode(batch))
+        scored = batch["labels"] != IGNORED
+        logits = self.module.proj_out(states[scored]).float()
+        return functional.cross_entropy(logits, batch["labels"][scored], reduction="sum")
+
+    def config(self) -> Mapping[str, Any]:
+        return self.model.shape
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        for file in self.model.folder.glob("*.json"):
+            if not file.name.endswith(".index.json"):
+                shutil.copyfile(file, folder / file.name)
+        config = {k: v for k, v in self.config().items() if k not in ("torch_dtype", "auto_map")}
+        (folder / "config.json").write_text(json.dumps(config | {"dtype": "float32"}, indent=1))
+        state = merged_state(self.module)
+        output = state.pop("proj_out.weight")
+        tensors = {f"model.{name}": tensor.contiguous() for name, tensor in state.items()}
+        if self.module.proj_out.weight is not self.module.decoder.embed_tokens.weight:
+            tensors["proj_out.weight"] = output
+        save_file(tensors, folder / "model.safetensors", {"format": "pt"})
