@@ -15,6 +15,7 @@ import numpy as np
 import soundfile
 from scipy import signal
 
+from hintt.data.simulation import recorded, room_response
 from hintt.data.sources import file_audio
 from hintt.models.silero import FRAME, speech_probabilities
 
@@ -32,14 +33,6 @@ def trimmed(path: Path) -> np.ndarray:
     wave = audio.read(start, end, RATE)
     audio.close()
     return wave
-
-
-def room_response(random: np.random.Generator, decay: float) -> np.ndarray:
-    times = np.arange(int(decay * RATE)) / RATE
-    tail = random.normal(size=len(times)) * 10 ** (-3 * times / decay)
-    tail *= random.uniform(0.3, 1) / np.linalg.norm(tail)
-    tail[0] = 1
-    return tail
 
 
 def coloured(wave: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -77,12 +70,7 @@ def converse(
         labels.append((now, end := now + len(wave) / RATE, who))
         now = max(end + random.choice(GAPS), now + 0.3)
     mix = mix[: int((now + 1) * RATE)]
-    if condition in ("telephone", "room"):
-        noise = signal.lfilter([1], [1, -0.9], random.normal(size=len(mix)))
-        mix += noise / noise.std() * mix.std() * 10 ** (-random.uniform(10, 30) / 20)
-    if condition == "telephone":
-        mix = signal.sosfilt(signal.butter(6, (250, 3500), "band", fs=RATE, output="sos"), mix)
-    return 0.9 * mix / abs(mix).max(), labels
+    return recorded(mix, condition, random), labels
 
 
 def main() -> None:

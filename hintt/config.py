@@ -33,7 +33,9 @@ class Spec(Settings):
 
 
 class Scoring(Settings):
-    normalizer: Literal["mlcslm1", "mlcslm2"] = "mlcslm2"
+    normalizer: Literal["mlcslm1", "mlcslm2", "chime8"] = "mlcslm2"
+    metric: Literal["tcpwer", "cpwer"] = "tcpwer"
+    """The one that chooses an epoch and leads the tables."""
     collar: Annotated[float, Field(ge=0)] = 5
     """Seconds, for tcpWER."""
     der_collar: Annotated[float, Field(ge=0)] = 0
@@ -49,6 +51,13 @@ class Correction(Settings):
     max_edit: Annotated[float, Field(ge=0, le=1)] = 0.25
     """A rewrite is rejected if more than this share of it differs from every hypothesis."""
     attempts: Annotated[int, Field(ge=1, le=20, exclude=True)] = 3
+
+
+class Questions(Settings):
+    folder: Path
+    """NSF-QA's."""
+    judge: Spec
+    summary_request: str | None = None
 
 
 class Config(Settings):
@@ -69,21 +78,30 @@ class Config(Settings):
     vocabulary: tuple[str, ...] = ()
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     score: Scoring = Scoring()
+    mask: bool = True
+    """In a recipe, silence training and development audio outside its labels."""
+    qa: Questions | None = None
 
     @field_validator("routes")
     @classmethod
     def _by_code(cls, routes: dict[str, Spec]) -> dict[str, Spec]:
         return {find_language(language).code: spec for language, spec in routes.items()}
 
+    @property
+    def corrects(self) -> bool:
+        """With questions to answer, the LLM is there for those."""
+        return self.llm is not None and self.qa is None
+
     def with_options(self, role: str, **options: object) -> Config:
-        spec = Spec.model_validate(getattr(self, role).model_dump() | options)
+        spec = Spec.model_validate(getattr(self, role).model_dump(exclude_unset=True) | options)
         return self.model_copy(update={role: spec})
 
     def untrained(self) -> Config:
         """The system with its models as they are before stages 3 and 4."""
         config = self
         for role in "diarizer", "asr":
-            config = config.with_options(role, train=None) if getattr(self, role) else config
+            if (spec := getattr(self, role)) and spec.train is not None:
+                config = config.with_options(role, train=None)
         return config
 
 
@@ -127,7 +145,7 @@ def _merge(old: Any, new: Any, parent: str = "") -> Any:
         return new  # One plugin's options mean nothing to another.
     merged = dict(old)
     for key, value in new.items():
-        if parent == "routes" or (not parent and key in _PLUGIN_KEYS):
+        if parent == "routes" or key == "judge" or (not parent and key in _PLUGIN_KEYS):
             value = _expand(value)
         merged[key] = _merge(old.get(key, {}), value, key)
     return merged

@@ -45,10 +45,15 @@ class Parts:
         for role in "diarizer", "embedder", "llm":
             if spec := getattr(config, role):
                 yield spec, _GROUPS[role]
+        if config.qa:
+            yield config.qa.judge, _GROUPS["llm"]
 
     @property
     def _cascade(self) -> Spec:
         return Spec(plugin="cascade", **self.config.cascade)
+
+    def kind(self, role: str) -> Any:
+        return plugins.find(getattr(self.config, role).plugin, *_GROUPS[role])
 
     def _options(self, spec: Spec, groups: Sequence[str]) -> tuple[Any, Any]:
         kind = plugins.find(spec.plugin, *groups)

@@ -15,13 +15,17 @@ def log_to_stderr() -> None:
     log.setLevel(logging.INFO)
 
 
+def redraw_pause() -> float:
+    return 0.1 if sys.stderr.isatty() else 30  # A log file keeps every redraw.
+
+
 @contextmanager
 def audio_bar(seconds: float, name: str = "transcribing") -> Iterator[Callable[[float], object]]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
     total = max(seconds / 60, 1e-6)
-    pause = 0.1 if sys.stderr.isatty() else 30  # A log file keeps every redraw.
+    pause = redraw_pause()
     style = {"bar_format": _FORMAT, "smoothing": 0, "mininterval": pause, "disable": not seconds}
     with (
         tqdm(total=total, desc=name, **style) as bar,  # type: ignore[call-overload]

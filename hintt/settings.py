@@ -66,8 +66,8 @@ class _Loader(yaml.BaseLoader):
     depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
-        if isinstance(event, yaml.AliasEvent):
+        event: Any = self.peek_event()
+        if self.check_event(yaml.AliasEvent):
             raise yaml.MarkedYAMLError(None, None, "use 'extends', not aliases", event.start_mark)
         if self.depth >= MAX_YAML_DEPTH:
             raise yaml.YAMLError(f"nested more than {MAX_YAML_DEPTH} deep")
@@ -86,7 +86,7 @@ class _Loader(yaml.BaseLoader):
 
 
 _NULL = "tag:yaml.org,2002:null"
-_Loader.add_implicit_resolver(_NULL, re.compile(r"^(~|null|Null|NULL|)$"), None)  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(_NULL, re.compile(r"^(~|null|Null|NULL|)$"), None)
 _Loader.add_constructor(_NULL, lambda *_: None)
 
 

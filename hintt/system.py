@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from hintt import plugins, store
 from hintt.config import Config
 from hintt.data import seglst
-from hintt.data.labels import path_id
-from hintt.data.sources import array_audio, file_audio
+from hintt.data.inputs import file_recording
+from hintt.data.sources import array_audio
 from hintt.errors import InputError, UsageError
 from hintt.interfaces import Progress, Recording
 from hintt.language import find_language
@@ -67,8 +67,7 @@ class System(Parts):
     ) -> Transcript:
         """Transcribe a file, or samples at `rate`. The keywords replace the config's values."""
         if isinstance(audio, str | Path):
-            path = Path(audio)
-            recording = Recording(path_id(path, path.parent), file_audio(path), source=str(path))
+            recording = file_recording(Path(audio))
         elif rate is None:
             raise UsageError("give the samples' rate, as in system(samples, 16000)")
         else:
@@ -106,7 +105,10 @@ class System(Parts):
     def fingerprints(self) -> list[str | None]:
         """Of the parts that make a transcript, before its correction."""
         relinker = self.role("embedder", "relink") if self.config.relink else None
-        return [part and part.fingerprint for part in (self.transcriber, self.diarizer, relinker)]
+        return [
+            part.fingerprint if part else None
+            for part in (self.transcriber, self.diarizer, relinker)
+        ]
 
     def has_done(self, recording: Recording) -> bool:
         with suppress(InputError):
@@ -114,7 +116,10 @@ class System(Parts):
         return False
 
     def run(
-        self, recordings: Iterable[Recording], progress: Progress = lambda _: None
+        self,
+        recordings: Iterable[Recording],
+        progress: Progress = lambda _: None,
+        correct: bool = True,
     ) -> Iterator[Outcome]:
         """Each recording with its transcript, or with what is wrong with it, in order."""
         for group in groups(recordings):
@@ -123,7 +128,7 @@ class System(Parts):
             finally:
                 for recording in group:
                     recording.audio.close()
-            if self.config.llm:
+            if self.config.llm and correct:
                 results |= dict(self._correct(results))
             yield from ((recording, results[recording.id]) for recording in group)
 
@@ -195,10 +200,10 @@ class System(Parts):
         audio, bounds = recording.audio, recording.speakers
         for gap in transcript.gaps:
             log.warning("%s: the model gave nothing usable for %g to %g s", recording.source, *gap)
-        whole = {"duration": round(audio.duration, 3), "locale": recording.locale}
+        transcript = replace(transcript, duration=round(audio.duration, 3), locale=recording.locale)
         if self.config.relink:
-            return replace(relink(transcript, audio, self.role("embedder").plugin, bounds), **whole)
-        return replace(at_most(transcript, bounds.max), turns=recording.turns, **whole)
+            return relink(transcript, audio, self.role("embedder").plugin, bounds)
+        return replace(at_most(transcript, bounds.max), turns=recording.turns)
 
     def _correct(self, results: Results) -> Iterator[tuple[str, Transcript | InputError]]:
         whole = [result for result in results.values() if isinstance(result, Transcript)]

@@ -104,7 +104,9 @@ class Transcript:
 
     @property
     def speakers(self) -> list[str]:
-        return list(dict.fromkeys(item.speaker for item in (*self.segments, *self.turns)))
+        return list(
+            dict.fromkeys([s.speaker for s in self.segments] + [t.speaker for t in self.turns])
+        )
 
     def speaker_turns(self) -> tuple[Turn, ...]:
         """Who spoke when: the diarizer's turns, or else the segments' extents."""

@@ -2,7 +2,7 @@
 # requires-python = ">=3.14,<3.15"
 # dependencies = ["piper-tts", "huggingface-hub", "soundfile", "soxr"]
 # ///
-"""Speak tools/scripts.txt with Piper's voices, into egs/mini/corpus: `uv run tools/make_samples.py`.
+"""Speak tools/scripts.txt with Piper, into egs/mini/corpus: `uv run tools/make_samples.py`.
 
 Piper is under the GPL, so it is a tool here and not a dependency of hintt.
 """

@@ -67,7 +67,7 @@ wanted() {
   ((stage <= $1 && $1 <= stop_stage)) && echo "Stage $1: $2" >&2
 }
 
-hintt check "${experiment[@]}"
+hintt check --stages "$stage" "$stop_stage" "--corpus=$corpus" "${experiment[@]}"
 if wanted 1 "data preparation"; then
   "$recipe/local/data.sh" "$corpus" "$work_dir" ${locale_dir[@]+"${locale_dir[@]}"}
 fi

@@ -16,9 +16,12 @@ log = logging.getLogger("hintt")
 
 VERBS = {
     "transcribe": ("transcribe", "write who spoke when, and what they said"),
+    "ask": ("ask", "answer questions about each speaker"),
+    "summarize": ("ask", "sum up what each speaker says"),
     "score": ("score", "compare transcripts with references"),
     "export": ("export", "convert transcripts and rename their speakers"),
     "embed": ("embed", "write a speaker vector for each turn, in Kaldi's format"),
+    "simulate": ("simulate", "make conversations from cuts of single speakers"),
     "plugins": ("plugins", "list the installed plugins and their options"),
     "download": ("download", "fetch a system's models for use offline"),
     "check": ("stage", "check an experiment's settings before it runs"),
@@ -70,5 +73,6 @@ def command() -> int:
     if sys.argv[1:2] == ["score"]:
         sys.modules["matplotlib"] = None  # type: ignore[assignment]  # pyannote would load it.
     status = main()
-    gc.freeze()  # Spares the exit a last collection.
+    if "triton" not in sys.modules:  # It would report what is spared as leaks.
+        gc.freeze()  # Spares the exit a last collection.
     return status

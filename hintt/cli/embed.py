@@ -33,7 +33,8 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{args.out / found[0]} exists; move it, or add --force")
     system = System(load_config(args.preset, options.system_overrides(args)))
     diarizer, embedder = system.role("diarizer").plugin, system.role("embedder").plugin
-    vectors, segments, speakers, failures = {}, [], [], 0
+    vectors: dict[str, object] = {}
+    segments, speakers, failures = [], [], 0
     for recording in map(system.configured, find_recordings(args.input)):
         try:
             turns = sorted(diarizer.diarize(recording))

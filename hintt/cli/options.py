@@ -1,6 +1,7 @@
 """Options that several verbs share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from hintt.errors import UsageError
@@ -16,8 +17,12 @@ def pair(text: str) -> tuple[str, str]:
     return key, value
 
 
+def words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 def formats(text: str) -> list[str]:
-    names = list(dict.fromkeys(text.lower().replace(",", " ").split()))
+    names = list(dict.fromkeys(words(text.lower())))
     if not names or set(names) - set(_FORMATS):
         raise ArgumentTypeError(f"expected some of {','.join(_FORMATS)}, not {text!r}")
     return names
@@ -70,3 +75,29 @@ def system_overrides(args: Namespace) -> list[tuple[str, object]]:
 
     named = [(part, spec) for part in _PARTS if (spec := getattr(args, part))]
     return [*named, *((key, value(key, text)) for key, text in args.set)]
+
+
+def add_listening(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--language", metavar="CODE", help="such as en or th (default: detected per recording)")
+    add("--num-speakers", type=int, metavar="N", help="default: estimated")
+    add("--min-speakers", type=int, metavar="N")
+    add("--max-speakers", type=int, metavar="N")
+    add("--vocabulary", metavar="TERMS", help="names and terms to expect, separated by commas")
+    add("--preset", default="laptop", metavar="NAME_OR_FILE", help="default: laptop")
+    add("--device", help="auto, cpu, cuda or cuda:N")
+    add_system(parser)
+
+
+def listening_overrides(args: Namespace) -> Iterator[tuple[str, object]]:
+    bounds = {"min": args.min_speakers, "max": args.max_speakers}
+    bounds = {name: value for name, value in bounds.items() if value is not None}
+    if args.num_speakers is not None:
+        if bounds:
+            raise UsageError("give --num-speakers, or --min-speakers and --max-speakers; not both")
+        bounds = dict.fromkeys(("min", "max"), args.num_speakers)
+    terms = [term.strip() for term in (args.vocabulary or "").split(",") if term.strip()]
+    given = {"speakers": bounds, "vocabulary": terms}
+    given |= {"language": args.language, "device": args.device}
+    yield from ((key, value) for key, value in given.items() if value)
+    yield from system_overrides(args)

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--ref", type=Path, required=True, metavar="PATH", help=kinds)
     add("--hyp", type=Path, required=True, metavar="PATH", help="the same")
     add("--language", metavar="CODE", help="decides between words and characters")
-    add("--normalizer", default="mlcslm2", help="mlcslm1 or mlcslm2 (the default)")
+    add("--normalizer", default="mlcslm2", help="mlcslm1, mlcslm2 (the default) or chime8")
     add("--collar", default=5, metavar="SECONDS", help="for tcpWER (default: 5)")
     add("--der-collar", default=0, metavar="SECONDS", help="on each side (default: 0)")
     add("--partial", action="store_true", help="leave out recordings that only one side has")

@@ -9,21 +9,22 @@ from hintt.cli import options
 from hintt.errors import UsageError
 
 
-def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--config", type=Path, required=True, metavar="YAML", help="a file or a preset")
     add("--work-dir", type=Path, default=Path(), metavar="DIR", help="holds data, dump and exp")
     add("--tag", metavar="NAME", help="default: made from the config and the changes to it")
-    add("--test-sets", type=_words, default=["dev"], metavar="SETS", help="default: dev")
-    add("--locales", type=_words, default=[], help="those to decode and score (default: all)")
-    add("--train-locales", type=_words, default=[], help="those to train on (default: all)")
+    add("--test-sets", type=options.words, default=["dev"], metavar="SETS", help="default: dev")
+    add(
+        "--locales", type=options.words, default=[], help="those to decode and score (default: all)"
+    )
+    add("--train-locales", type=options.words, default=[], help="those to train on (default: all)")
     add("--nj", type=int, default=1, metavar="N", help="parallel jobs")
     add("--ngpu", type=int, metavar="N", help="GPUs to train on; 0 keeps every stage on the CPU")
     add("--slurm", type=Path, metavar="YAML", help="run the jobs on Slurm, with these settings")
+    if parser.prog.endswith("check"):
+        add("--stages", type=int, nargs=2, default=[1, 7], metavar="N", help="the first and last")
+        add("--corpus", default="", metavar="DIR")
     options.add_locale_dir(parser)
     options.add_system(parser)
 
@@ -50,4 +51,9 @@ def run(args: Namespace) -> None:
     experiment = Experiment(
         work, config, tag, known, args.test_sets, locales, trained, args.nj, args.ngpu, cluster
     )
-    import_module(f"hintt.recipe.{args.verb.replace('-', '_')}").run(experiment)
+    stage = import_module(f"hintt.recipe.{args.verb.replace('-', '_')}")
+    if args.verb == "check":
+        first, last = args.stages
+        stage.run(experiment, range(first, last + 1), Path(args.corpus) if args.corpus else None)
+    else:
+        stage.run(experiment)

@@ -1,12 +1,11 @@
 import logging
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
 from hintt.cli import options
-from hintt.errors import InputError, UsageError
+from hintt.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -21,29 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="an audio or video file, a folder, a Lhotse manifest or a Kaldi folder",
     )
     options.add_output(parser, "default: txt, and json too with --out")
-    add("--language", metavar="CODE", help="such as en or th (default: detected per recording)")
-    add("--num-speakers", type=int, metavar="N", help="default: estimated")
-    add("--min-speakers", type=int, metavar="N")
-    add("--max-speakers", type=int, metavar="N")
-    add("--vocabulary", metavar="TERMS", help="names and terms to expect, separated by commas")
-    add("--preset", default="laptop", metavar="NAME_OR_FILE", help="default: laptop")
-    add("--device", help="auto, cpu, cuda or cuda:N")
     add("--allow-commands", action="store_true", help="run the pipes in a wav.scp or manifest")
-    options.add_system(parser)
-
-
-def _overrides(args: Namespace) -> Iterator[tuple[str, object]]:
-    bounds = {"min": args.min_speakers, "max": args.max_speakers}
-    bounds = {name: value for name, value in bounds.items() if value is not None}
-    if args.num_speakers is not None:
-        if bounds:
-            raise UsageError("give --num-speakers, or --min-speakers and --max-speakers; not both")
-        bounds = dict.fromkeys(("min", "max"), args.num_speakers)
-    terms = [term.strip() for term in (args.vocabulary or "").split(",") if term.strip()]
-    given = {"speakers": bounds, "vocabulary": terms}
-    given |= {"language": args.language, "device": args.device}
-    yield from ((key, value) for key, value in given.items() if value)
-    yield from options.system_overrides(args)
+    options.add_listening(parser)
 
 
 def run(args: Namespace) -> int:
@@ -51,13 +29,14 @@ def run(args: Namespace) -> int:
     from hintt.data.formats import render
     from hintt.data.inputs import find_recordings
     from hintt.data.outputs import Outputs
+    from hintt.interfaces import Recording
     from hintt.progress import audio_bar
     from hintt.store import locked
     from hintt.system import System, UncorrectedError, expected_seconds
 
     printed = None if args.out else options.printed_format(args)
     outputs = Outputs(args.out, args.force)
-    system = System(load_config(args.preset, _overrides(args)), outputs.store)
+    system = System(load_config(args.preset, options.listening_overrides(args)), outputs.store)
     failures = 0
 
     def fail(message: object) -> None:
@@ -65,7 +44,7 @@ def run(args: Namespace) -> int:
         failures += 1
         log.error("%s", message)
 
-    found = {}
+    found: dict[object, Recording] = {}
     for path in args.inputs:
         try:
             for recording in find_recordings(path, args.allow_commands):

@@ -21,7 +21,7 @@ class Asker:
     ) -> Form:
         if len(failures := self._failures) >= _FAILURES_IN_A_ROW * self.llm.parallel:
             raise HinttError(str(failures[-1]))  # The server is gone, and asking only takes time.
-        problem, complaint = "", []
+        complaint: list[dict[str, str]] = []
         for _ in range(self.attempts):
             reply = "..."
             try:

@@ -66,7 +66,8 @@ class Corrector:
     def _apply(
         self, transcript: Transcript, answers: list[tuple[Piece, Changes | HinttError]]
     ) -> Corrected:
-        segments, verdicts, faults = list(transcript.segments), [], []
+        segments, faults = list(transcript.segments), []
+        verdicts: list[Verdict] = []
         for piece, answer in answers:
             if isinstance(answer, HinttError):
                 faults.append(str(answer))

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import soxr
@@ -93,7 +94,10 @@ class SpooledAudio:
         blocks: Callable[[], Iterable[Block]],
         estimate: Callable[[], float],
         digest: Callable[[], str],
+        path: Path | None = None,
     ) -> None:
+        self.path = path
+        """The file, if it is the whole of one."""
         self._blocks, self._estimate, self._digest = blocks, estimate, digest
         self._spools: dict[int, _Spool] = {}
 

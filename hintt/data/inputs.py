@@ -36,18 +36,18 @@ def find_recordings(path: Path, allow_commands: bool = False) -> list[Recording]
     if path.name == "wav.scp" or (path / "wav.scp").is_file():
         found = list(_kaldi(path if path.is_dir() else path.parent, allow_commands))
     elif path.is_dir():
-        found = [_file(file, path) for file in visible_files(path) if is_media(file)]
+        found = [file_recording(file, path) for file in visible_files(path) if is_media(file)]
     elif kind_of(path) == "jsonl":
         found = list(parse_lines(path, lambda x: from_row(json.loads(x), path, allow_commands)))
     else:
-        found = [_file(path, path.parent)]
+        found = [file_recording(path)]
     if not found:
         raise InputError(f"{path}: it holds no audio or video")
     return found
 
 
-def _file(path: Path, root: Path) -> Recording:
-    return Recording(path_id(path, root), file_audio(path), source=str(path))
+def file_recording(path: Path, root: Path | None = None) -> Recording:
+    return Recording(path_id(path, root or path.parent), file_audio(path), source=str(path))
 
 
 def _refuse_command(where: object, id: str) -> InputError:

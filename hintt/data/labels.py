@@ -145,8 +145,8 @@ def read_transcripts(path: Path, root: Path | None = None) -> list[Transcript]:
     for session, segments in sessions.items():
         kept = sorted((s for s in segments if s.text or s.end > s.start), key=lambda s: s.start)
         turns = tuple(Turn(s.start, s.end, s.speaker) for s in kept)
-        parts = ((), turns) if kind == "rttm" else (tuple(kept), ())
-        transcripts.append(Transcript(session, *parts, locale=locales.get(session)))
+        said, turns = ((), turns) if kind == "rttm" else (tuple(kept), ())
+        transcripts.append(Transcript(session, said, turns, locale=locales.get(session)))
     return transcripts
 
 

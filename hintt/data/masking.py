@@ -42,3 +42,10 @@ def mask(source: Path, turns: Iterable[Turn], stem: Path) -> tuple[Path, list[fl
     except soundfile.LibsndfileError as error:
         raise InputError(f"{source} cannot be masked into {stem.parent}: {error}") from None
     return target, mixing_weights(np.concatenate(moments)).tolist()
+
+
+def gains_of(source: Path) -> list[float]:
+    with soundfile.SoundFile(source) as audio:
+        blocks = audio.blocks(_BLOCK, always_2d=True)
+        moments = [block_moments(block.T, audio.samplerate) for block in blocks]
+    return list(mixing_weights(np.concatenate(moments)).tolist())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import soundfile
 
+from hintt.data import imports
 from hintt.data.inputs import is_media
 from hintt.data.labels import lines, parse_label, path_id, visible_files
 from hintt.data.locale import Locale, Locales
@@ -26,6 +27,7 @@ class Item:
     id: str
     locale: Locale
     audio: Path
+    """Or a manifest or a wav.scp, which stands for many recordings."""
     labels: Path | None
 
 
@@ -41,16 +43,20 @@ def find_items(corpus: Path, locales: Locales, skip: Skip) -> dict[str, list[Ite
     if not corpus.is_dir():
         raise InputError(f"{corpus}: no such folder")
     files = list(visible_files(corpus.absolute()))
+    sources = [path for path in files if path.name in imports.NAMES]
+    listed = {source.parent for source in sources}
+    files = [path for path in files if listed.isdisjoint(path.parents)] if listed else files
     labels = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
     splits: dict[str, dict[str, Item]] = defaultdict(dict)
-    for path in filter(is_media, files):
+    for path in *filter(is_media, files), *sources:
         folders = path.parent.relative_to(corpus.absolute()).parts
         split = _split_of(folders) or _split_of([corpus.resolve().name])
         locale = locales.of_folders(folders)
         if not split or not locale:
             skip(f"audio in a folder of no known {'locale' if split else 'split'}", path)
             continue
-        id = f"{locale.prefix}_{path_id(path, path.parent)}"
+        root = corpus.absolute() if path.parent in listed else path.parent
+        id = f"{locale.prefix}_{path_id(path, root)}"
         item = Item(id, locale, path, labels.get(path.with_suffix("")))
         if (other := splits[split].setdefault(id, item)) is not item:
             raise InputError(f"{other.audio} and {path} would both be {id} in {split}; remove one")

@@ -47,7 +47,7 @@ def file_audio(path: Path) -> SpooledAudio:
         with _open_file(path):
             return store.digest(path)
 
-    return SpooledAudio(blocks, estimate, digest)
+    return SpooledAudio(blocks, estimate, digest, path)
 
 
 def array_audio(samples: ArrayLike, rate: int) -> SpooledAudio:

@@ -1,5 +1,6 @@
 """Word times from a decoder's attention over the audio frames."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,8 +39,8 @@ def timed_words(text: str, stops: Sequence[int], times: Sequence[float]) -> tupl
     for first, stop in word_spans(text):
         # Punctuation's time is the pause after the word, so it is left out.
         letters = [index for index in range(first, stop) if text[index].isalnum()] or [first]
-        opening, closing = np.searchsorted(stops, [letters[0], letters[-1]], "right")
-        opening = min(opening, np.searchsorted(stops, letters[0]) + 1) if letters[0] else 0
+        opening, closing = (bisect_right(stops, letters[place]) for place in (0, -1))
+        opening = min(opening, bisect_left(stops, letters[0]) + 1) if letters[0] else 0
         last = min(closing + 1, len(times) - 1)
         words.append(Word(first, stop, times[min(opening, last)], times[last]))
     return tuple(words)

@@ -73,7 +73,7 @@ class _Row:
     done: bool = False
 
     def advance(self, totals: list[float], parents: list[int], tokens: list[int]) -> None:
-        grown = []
+        grown: list[Beam] = []
         for rank, (total, slot, token) in enumerate(zip(totals, parents, tokens, strict=True)):
             if total == -math.inf or (rank >= self.width and len(grown) == self.width):
                 break

@@ -95,7 +95,7 @@ def _words(segments: Sequence[Segment]) -> str:
 def _transcript(reading: Reading) -> Transcript:
     said = [(s, " ".join(_EVENT.sub(" ", s.text).split())) for s in reading.settled]
     names = speaker_names(segment.speaker for segment, text in said if text)
-    language = reading.recording.language and reading.recording.language.code
+    language = spoken.code if (spoken := reading.recording.language) else None
     segments = (
         replace(s, speaker=names[s.speaker], text=text, language=language)
         for s, text in said

@@ -58,7 +58,8 @@ def embed_cells(
             heard.append((first, min(first + window, end)))
     distinct = {span: index for index, span in enumerate(dict.fromkeys(heard))}
     vectors = np.concatenate([*embed_spans(distinct, audio, embedder, window)])
-    return Cells(*np.array(spans).T, vectors[[distinct[span] for span in heard]])
+    starts, ends = np.array(spans).T
+    return Cells(starts, ends, vectors[[distinct[span] for span in heard]])
 
 
 def embed_spans(

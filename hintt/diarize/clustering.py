@@ -39,7 +39,7 @@ def agglomerate(vectors: Floats, threshold: float, smallest: int, bounds: Speake
     smallest = max(1, min(round(smallest * len(vectors) / total), round(0.1 * len(vectors))))
     tree = merges(vectors)
     labels = fcluster(tree, threshold, "distance") - 1
-    found = (np.bincount(labels) >= smallest).sum()
+    found = int((np.bincount(labels) >= smallest).sum())
     if found != (wanted := min(max(found, bounds.min), bounds.max, len(vectors))):
         labels = _cut_into(tree, wanted, threshold, smallest)
     large = np.flatnonzero(np.bincount(labels) >= smallest)

@@ -27,9 +27,7 @@ def relink(
     spans = [(segment.start, max(segment.end, segment.start + 0.1)) for segment in segments]
     cells = embed_cells(spans, audio, embedder, _WINDOW, _STEP)
     starts = np.array([segment.start for segment in segments])
-    nearby = list(
-        map(slice, starts.searchsorted(starts - _NEAR), starts.searchsorted(starts + _NEAR))
-    )
+    nearby = [slice(*starts.searchsorted([start - _NEAR, start + _NEAR])) for start in starts]
     fewest = min(max(bounds.min, *(_voices(segments[near]) for near in nearby)), bounds.max)
     labels = find_speakers(cells, embedder.thresholds, Speakers(min=fewest, max=bounds.max))
 

@@ -13,7 +13,7 @@ type Span = tuple[float, float]
 def runs(active: NDArray[np.bool_]) -> list[list[int]]:
     """The first and the stop index of each run of true values."""
     edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
-    return edges.reshape(-1, 2).tolist()  # type: ignore[no-any-return]
+    return edges.reshape(-1, 2).tolist()
 
 
 def bridge(spans: Iterable[Span], gap: float = 0) -> list[Span]:

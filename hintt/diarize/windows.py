@@ -71,7 +71,7 @@ class Windows:
 
     def votes(self, speakers: NDArray[np.int64]) -> NDArray[np.int32]:
         """How many windows hear each speaker in each frame. A negative speaker is nobody."""
-        sums, places = self._timeline(max(speakers.max() + 1, 1))
+        sums, places = self._timeline(max(int(speakers.max()) + 1, 1))
         for index, slot in np.argwhere(speakers >= 0):
             sums[places[index], speakers[index, slot]] += self.tracks[index, :, slot]
         return sums

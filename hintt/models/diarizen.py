@@ -67,6 +67,10 @@ class Diarizen(Diarizer):
             raise UsageError("diarizen needs a model, or `train: {scratch: ...}` and stage 3")
         return Layout.read(Path(self.options.model))
 
+    def check(self) -> None:
+        if self.options.model:
+            _ = self.network, self.vbx
+
     def task(self, settings: SegmenterTraining) -> SegmenterTask:
         fresh = settings.scratch and Layout.of({"model": {"args": settings.scratch.sizes()}})
         return SegmenterTask(fresh or self.layout, settings)

@@ -40,7 +40,7 @@ def embed_chosen_frames(
     for slot, length in np.ndenumerate((chosen > 0.5).sum(2).numpy()):
         if length >= fewest:
             slots[length].append(slot)
-    found = {}
+    found: dict[tuple[int, ...], Floats] = {}
     for alike in slots.values():
         inputs = torch.stack([banks[item][chosen[item, slot] > 0.5] for item, slot in alike])
         found |= dict(zip(alike, network(inputs).float().cpu().numpy(), strict=True))

@@ -61,7 +61,7 @@ class LocalLlm(Llm):
         if length + max_tokens > (room := network.config.get_text_config().max_position_embeddings):
             raise HinttError(f"{length} tokens and an answer do not fit the LLM's {room}")
         grammar = LLMatcher.grammar_from_json_schema(dict(schema), _SPACING)  # type: ignore[arg-type]
-        matcher = LLMatcher(vocabulary, grammar, 0)
+        matcher = LLMatcher(vocabulary, grammar, log_level=0)
 
         def constrain(tokens: Tensor, scores: Tensor) -> Tensor:
             if tokens.shape[1] > length:

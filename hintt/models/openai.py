@@ -61,6 +61,16 @@ class OpenAi(Llm):
             http_client=openai.DefaultHttpxClient(trust_env=not local, follow_redirects=False),
         )
 
+    def check(self) -> None:
+        import openai
+
+        try:
+            self._client.models.list()
+        except openai.APIConnectionError, openai.AuthenticationError:
+            raise HinttError(f"the LLM server at {self.url} is down, or refuses the key") from None
+        except openai.OpenAIError, ValueError, AttributeError:
+            pass  # Not every server lists its models.
+
     def reply(
         self, messages: Sequence[Mapping[str, str]], schema: Mapping[str, Any], max_tokens: int
     ) -> str:

@@ -23,7 +23,8 @@ from hintt.train.speech import RecognizerTraining, utterances
 from hintt.train.task import Example
 
 _LANGUAGES = (
-    "ar cs da de el en es fa fi fr hi hu id it ja ko mk ms nl pl pt ro ru sv th tl tr vi yue zh"
+    *("ar", "cs", "da", "de", "el", "en", "es", "fa", "fi", "fr", "hi", "hu", "id", "it", "ja"),
+    *("ko", "mk", "ms", "nl", "pl", "pt", "ro", "ru", "sv", "th", "tl", "tr", "vi", "yue", "zh"),
 )
 _OLD_NAMES = {
     r"^thinker\.model\.": "model.language_model.",
@@ -126,7 +127,7 @@ class Qwen3Asr(SpeechLlm, Recognizer):
 
     @torch.inference_mode()
     def recognize(self, clips: Sequence[Clip]) -> list[Recognition]:
-        known = *_LANGUAGES.split(), *self.options.languages
+        known = *_LANGUAGES, *self.options.languages
         for language in {clip.language for clip in clips}:
             if language.code not in known and not self.config.get("tuned_by_hintt"):
                 raise InputError(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -59,9 +60,12 @@ class SpeechLlm:
         hub.require(self.folder, "tokenizer.json")
         return quiet_transformers().AutoProcessor.from_pretrained(self.folder)
 
-    @property
+    @cached_property
     def tokenizer(self) -> Any:
         return self.processor.tokenizer
+
+    def check(self) -> None:
+        self.tokens("")
 
     def load(self, dtype: torch.dtype | str) -> Any:
         return load_pretrained(self.architecture, self.folder, dtype)
@@ -159,7 +163,7 @@ class SpeechLlmTask(Task):
 
     def collate(self, examples: Sequence[Example], seeds: Sequence[int]) -> dict[str, Any]:
         prompts, labels = [], []
-        for example, seed in zip(examples, seeds or [None] * len(examples), strict=True):
+        for example, seed in zip_longest(examples, seeds):
             prompt, text = self.lesson(example, seed)
             answer = self.model.tokens(inert(text))
             prompts.append(Prompt([*prompt.tokens, *answer], prompt.sound, seed or 0))

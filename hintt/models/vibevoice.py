@@ -72,7 +72,7 @@ class VibeVoice(UnifiedLlm):
 
 
 def _segment(row: dict[str, Any]) -> Segment:
-    start, end = (float(row.get(key, row.get(f"{key} time"))) for key in ("Start", "End"))
+    start, end = (float(row[key if key in row else f"{key} time"]) for key in ("Start", "End"))
     if not math.isfinite(start + end) or not isinstance(row["Content"], str):
         raise ValueError(row)
     speaker = str(row.get("Speaker", row.get("Speaker ID")))

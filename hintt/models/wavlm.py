@@ -52,7 +52,8 @@ def preset(name: str) -> Shape | None:
 class _Convolution(nn.Module):
     def __init__(self, before: int, size: list[int], norm: nn.Module | None) -> None:
         super().__init__()
-        self.conv, self.layer_norm = nn.Conv1d(before, *size, bias=False), norm
+        width, kernel, stride = size
+        self.conv, self.layer_norm = nn.Conv1d(before, width, kernel, stride, bias=False), norm
 
     def forward(self, x: Tensor) -> Tensor:
         """Over (B, T, C), which spares the norms a transposition."""

@@ -57,6 +57,9 @@ class WeSpeaker(Embedder):
                 return network.to(self.device)
         raise HinttError(f"{path}: its tensors are neither a ResNet34's nor a SimAMResNet100's")
 
+    def check(self) -> None:
+        _ = self.network
+
     @property
     def kind(self) -> str:  # type: ignore[override]
         return type(self.network).__name__

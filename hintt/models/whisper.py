@@ -43,6 +43,9 @@ class WhisperModel:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.folder)
 
+    def check(self) -> None:
+        _ = self.vocabulary
+
     def load(
         self,
         build: Callable[[], Network],

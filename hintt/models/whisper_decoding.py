@@ -27,6 +27,7 @@ class Vocabulary:
         self.tokenizer.encode_special_tokens = True  # A user's "<|en|>" is text.
         rules = hub.read_json(folder, "generation_config.json")
         self.start, self.end = self.special("startoftranscript"), self.special("endoftext")
+        self.zero_time = self.special("notimestamps") + 1
         self.banned = rules.get("suppress_tokens") or []
         self.banned_first = rules.get("begin_suppress_tokens") or []
         self.alignment_heads: list[list[int]] = rules.get("alignment_heads") or []
@@ -41,7 +42,9 @@ class Vocabulary:
             )
 
     def special(self, name: str) -> int:
-        return self.tokenizer.token_to_id(f"<|{name}|>")
+        if (token := self.tokenizer.token_to_id(f"<|{name}|>")) is None:
+            raise HinttError(f"the tokenizer has no <|{name}|>, so it is not Whisper's")
+        return token
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(f" {text}", add_special_tokens=False).ids
@@ -84,13 +87,16 @@ class WhisperDecoding(Decoding):
         self.filled = 0
 
     def start(self, width: int) -> Tensor:
+        first = self._prefill(width)
+        first[:, self.vocabulary.banned_first] = -torch.inf
+        return first
+
+    def _prefill(self, width: int) -> Tensor:
         length = self.prompts.shape[1]
         self.caches = self.network.decoder.listen(self.encoded, length + self.limits[0] * width)
         self.keys = torch.stack([self.caches[i].audio_keys[:, h] for i, h in self.heads], 1)
         causal = self.prompts.new_ones(length, length, dtype=torch.bool).tril()
-        first = self._run(self.prompts, slice(length), causal, 1)[:, 0]
-        first[:, self.vocabulary.banned_first] = -torch.inf
-        return first
+        return self._run(self.prompts, slice(length), causal, 1)[:, 0]
 
     def step(self, tokens: Tensor, ancestors: Tensor | None) -> Tensor:
         length = self.prompts.shape[1]

@@ -73,8 +73,8 @@ def _share_out(experiment: Experiment, split: str, transcripts: Sequence[Transcr
 
 
 def run(experiment: Experiment) -> None:
-    if experiment.config.llm is None:
-        log.info("this system has no LLM, so stage 7 scores stage 5's transcripts")
+    if not experiment.config.corrects:
+        log.info("this system corrects nothing, so stage 7 scores stage 5's transcripts")
         return
     for split in experiment.test_sets:
         step = correcting(experiment, split)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import yaml
@@ -15,7 +16,7 @@ from hintt.data import formats, inputs, manifests
 from hintt.errors import HinttError, InputError
 from hintt.interfaces import Recording
 from hintt.progress import audio_bar
-from hintt.recipe import jobs
+from hintt.recipe import jobs, questions
 from hintt.recipe.training import trained_config
 from hintt.recipe.work import Experiment, Step
 from hintt.system import System, expected_seconds, groups
@@ -26,7 +27,9 @@ log = logging.getLogger(__name__)
 
 def decoding(experiment: Experiment, split: str, **more: object) -> Step:
     cuts = [store.digest(path) for path in experiment.manifests(split, experiment.locales)]
-    settings = experiment.config.model_dump(mode="json", exclude={"score", "device", "llm", "gec"})
+    settings = experiment.config.model_dump(
+        mode="json", exclude={"score", "device", "llm", "gec", "qa"}
+    )
     inputs = {"cuts": cuts, "settings": [settings, experiment.train_locales], **more}
     return Step(experiment.folder / split, "decode", inputs)
 
@@ -76,7 +79,7 @@ def transcribe(
     experiment: Experiment, config: Config, split: str, locales: Sequence[str]
 ) -> list[Transcript]:
     """Jobs only fill the store, so there are no shards to merge."""
-    system = System(config, experiment.results)
+    system = System(config := experiment.with_turns(config, split), experiment.results)
     wanted = list(_groups(experiment, system, split, locales))
     if not jobs.is_inline(experiment):
         pending = [i for i, group in enumerate(wanted) if not all(map(system.has_done, group))]
@@ -90,9 +93,9 @@ def run(experiment: Experiment) -> None:
     for split in experiment.test_sets:
         experiment.manifests(split, experiment.locales)
     config = trained_config(experiment).model_copy(update={"llm": None})
-    models = System(config, experiment.results).fingerprints()
     for split in experiment.test_sets:
-        step = decoding(experiment, split, models=models)
+        system = System(experiment.with_turns(config, split), experiment.results)
+        step = decoding(experiment, split, models=system.fingerprints())
         with step.running() as outputs:
             if outputs is not None:
                 found = transcribe(experiment, config, split, experiment.locales)
@@ -104,6 +107,10 @@ def run(experiment: Experiment) -> None:
                 for name, content in files.items():
                     store.write(step.folder / name, content)
                     outputs.append(step.folder / name)
+        if config.qa:
+            recordings = [*chain(*_groups(experiment, system, split, experiment.locales))]
+            asking = system.config.model_copy(update={"llm": experiment.config.llm})
+            questions.answer(experiment, asking, split, recordings)
     save_config(experiment)
 
 

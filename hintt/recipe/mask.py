@@ -1,16 +1,19 @@
 """Stage 2: training and development audio is silenced outside its labels."""
 
 import json
+import logging
 from functools import partial
 from pathlib import Path
 
 from hintt import store
 from hintt.data import manifests
 from hintt.data.manifests import Row
-from hintt.data.masking import mask
+from hintt.data.masking import gains_of, mask
 from hintt.errors import HinttError
 from hintt.recipe import jobs
 from hintt.recipe.work import Experiment, Step
+
+log = logging.getLogger(__name__)
 
 
 def run(experiment: Experiment) -> None:
@@ -25,12 +28,14 @@ def run(experiment: Experiment) -> None:
         if (data / split).is_dir()
         for locale, cuts in experiment.prepared(split, locales).items()
     }
-    if not jobs.is_inline(experiment):
+    if not experiment.config.mask:
+        log.info("this system masks nothing, so only the audio's levels are measured")
+    elif not jobs.is_inline(experiment):
         _share_out(experiment, {cuts: step for cuts, step in steps.items() if step.staleness()})
     for cuts, step in steps.items():
         with step.running() as outputs:
             if outputs is not None:
-                outputs += _mask_all(cuts, step.folder)
+                outputs += _mask_all(cuts, step.folder, experiment.config.mask)
 
 
 def _share_out(experiment: Experiment, steps: dict[Path, Step]) -> None:
@@ -50,13 +55,16 @@ def _mask_shard(folders: dict[Path, Path], wanted: set[tuple[Path, str]]) -> Non
                 _masked(folder, cut)
 
 
-def _mask_all(cuts: Path, folder: Path) -> list[Path]:
+def _mask_all(cuts: Path, folder: Path, masks: bool) -> list[Path]:
     files = [folder / "cuts.jsonl.gz"]
     with manifests.writer(files[0]) as write:
         for cut in manifests.read_rows(cuts):
-            write(cut := _masked(folder, cut))
-            files.append(manifests.cut_file(cut))
-    for stale in set((folder / "audio").iterdir()) - set(files):
+            if masks:
+                files.append(manifests.cut_file(_masked(folder, cut)))
+            else:
+                cut["custom"]["gains"] = gains_of(manifests.cut_file(cut))
+            write(cut)
+    for stale in set(folder.glob("audio/*")) - set(files):
         stale.unlink()
     return files
 

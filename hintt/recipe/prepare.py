@@ -3,12 +3,12 @@
 import logging
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from hintt import store
-from hintt.data import kaldi, manifests, mlcslm
+from hintt.data import imports, kaldi, manifests, mlcslm
 from hintt.data.locale import Locales
 from hintt.data.manifests import Row
 from hintt.errors import InputError
@@ -33,24 +33,39 @@ def prepare(corpus: Path, work: Path, locales: Locales) -> None:
     splits = mlcslm.find_items(corpus, locales, skip)
     _report(skipped, work / "data" / "skipped.txt")
     for split, items in splits.items():
-        files = [(item.id, file_state(item.audio), file_state(item.labels)) for item in items]
+        files = [
+            [item.id, *map(file_state, [*imports.source_files(item.audio), item.labels])]
+            for item in items
+        ]
         used = {item.locale.code: item.locale.model_dump() for item in items}
         step = Step(work / "data" / split, "prepare", {"corpus files": files, "locales": used})
         with step.running() as outputs:
             if outputs is not None:
-                cuts = (mlcslm.read_item(item, split in MASKED_SETS, skip) for item in items)
+                cuts = (cut for item in items for cut in _read(item, step.folder, skip))
                 try:
-                    outputs += write_split(step.folder, filter(None, cuts))
+                    outputs += write_split(step.folder, cuts)
                 finally:
                     _report(skipped, step.folder / "skipped.txt")
+
+
+def _read(item: mlcslm.Item, folder: Path, skip: mlcslm.Skip) -> Iterator[Row]:
+    needs_labels = folder.name in MASKED_SETS
+    if item.audio.name not in imports.NAMES:
+        yield from filter(None, [mlcslm.read_item(item, needs_labels, skip)])
+        return
+    for cut in imports.read_source(item.audio, item.locale, folder / "audio"):
+        if cut["supervisions"] or not needs_labels:
+            yield cut
+        else:
+            skip("audio without labels", f"{item.audio}#{cut['id']}")
 
 
 def write_split(folder: Path, cuts: Iterable[Row]) -> list[Path]:
     """Everything in three manifests, and each locale's cuts in one of its own."""
     shutil.rmtree(folder / "locales", ignore_errors=True)
     shutil.rmtree(folder / "kaldi", ignore_errors=True)
-    writers = {}
-    durations = []
+    writers: dict[Path, Callable[[Row], object]] = {}
+    durations: dict[str, float] = {}
 
     def write(name: str, row: Row) -> None:
         if (path := folder / f"{name}.jsonl.gz") not in writers:
@@ -59,6 +74,8 @@ def write_split(folder: Path, cuts: Iterable[Row]) -> list[Path]:
 
     def written() -> Iterator[tuple[Path, Transcript]]:
         for cut in cuts:
+            if cut["id"] in durations:
+                raise InputError(f"{folder}: two recordings are called {cut['id']}")
             audio = manifests.cut_file(cut)
             cut["custom"]["audio_state"] = store.key(file_state(audio))
             write("cuts", cut)
@@ -66,7 +83,7 @@ def write_split(folder: Path, cuts: Iterable[Row]) -> list[Path]:
             write("recordings", cut["recording"])
             for supervision in cut["supervisions"]:
                 write("supervisions", supervision)
-            durations.append(cut["duration"])
+            durations[cut["id"]] = cut["duration"]
             yield audio, manifests.cut_labels(cut)
 
     (folder / "supervisions.jsonl.gz").unlink(missing_ok=True)
@@ -74,7 +91,9 @@ def write_split(folder: Path, cuts: Iterable[Row]) -> list[Path]:
         kaldi.write_folder(folder / "kaldi", written())
     if not durations:
         raise InputError(f"{folder}: none of its recordings can be used")
-    log.info("%s: %d recordings, %.2f hours", folder, len(durations), sum(durations) / 3600)
+    log.info(
+        "%s: %d recordings, %.2f hours", folder, len(durations), sum(durations.values()) / 3600
+    )
     return [*writers, *(folder / "kaldi").iterdir()]
 
 

@@ -11,9 +11,10 @@ from hintt import store
 from hintt.data import formats, manifests
 from hintt.data.labels import read_transcripts
 from hintt.errors import HinttError
+from hintt.recipe import questions
 from hintt.recipe.correct import correcting
 from hintt.recipe.decode import decoded
-from hintt.recipe.work import Experiment
+from hintt.recipe.work import REFERENCE, Experiment
 from hintt.score import normalize, tables
 from hintt.score.pairing import pair
 from hintt.score.summary import Summary, summarize
@@ -29,7 +30,7 @@ def run(experiment: Experiment) -> None:
     for split in experiment.test_sets:
         heard = final = read_transcripts(decoded(experiment, split))
         folder = experiment.folder / split
-        if experiment.config.llm:
+        if experiment.config.corrects:
             if reason := correcting(experiment, split).staleness():
                 raise HinttError(f"{folder}: {reason}; run stage 6")
             final = read_transcripts(folder / "corrected.json")
@@ -37,6 +38,8 @@ def run(experiment: Experiment) -> None:
         references = list(map(manifests.cut_labels, experiment.cuts(split, experiment.locales)))
         if any(reference.segments for reference in references):
             scores[split] = _score(experiment, references, heard, final)
+            if experiment.config.qa:
+                scores[split]["qa"] = questions.judge(experiment, split)
         else:
             log.info("%s has no labels, so it is only written as %s/submission.stm", split, folder)
     sections = [
@@ -44,9 +47,10 @@ def run(experiment: Experiment) -> None:
         for split, summary in scores.items()
     ]
     versions = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    audio = "silent outside its labels" if experiment.config.mask else "as recorded"
     heading = (
         f"# {experiment.tag}\n\nScored on {date.today()} with {versions}.\n"
-        "The settings are in config.yaml. Development audio is silent outside its labels.\n"
+        f"The settings are in config.yaml. Development audio is {audio}.\n"
     )
     store.write(experiment.folder / "scores.json", json.dumps(scores, indent=1))
     store.write(experiment.folder / "RESULTS.md", "\n".join([heading, *sections]))
@@ -65,6 +69,10 @@ def _score(
         return summarize(pairs, experiment.config.score, experiment.known_locales, best=choose)
 
     summary = score(final)
+    turns = experiment.config.diarizer if any(each.turns for each in final) else None
+    summary["diarization"] = (
+        "reference" if turns == REFERENCE else turns.plugin if turns else "its own"
+    )
     if final is not heard:
         summary["uncorrected"] = score(heard)
     if any(len(segment.hypotheses) > 1 for each in heard for segment in each.segments):

@@ -1,15 +1,14 @@
-"""Stage 4: the speech model is fine-tuned, and the epoch with the lowest tcpWER is chosen."""
+"""Stage 4: the speech model is fine-tuned, and the epoch with the fewest errors is chosen."""
 
 import json
 import logging
 from pathlib import Path
 
 from hintt import store
-from hintt.config import Spec
 from hintt.data import manifests
 from hintt.recipe.decode import transcribe
 from hintt.recipe.training import Run, find_run
-from hintt.recipe.work import Experiment
+from hintt.recipe.work import REFERENCE, Experiment
 from hintt.score.pairing import pair
 from hintt.score.summary import summarize
 
@@ -54,15 +53,14 @@ def _export(run: Run) -> dict[int, Path]:
 def _error_rate(run: Run, model: Path) -> float:
     """With the reference turns and no beam, so that the choice holds for any diarizer."""
     experiment, locales = run.experiment, run.experiment.train_locales
-    turns = Spec(plugin="rttm", model=str(experiment.work / "data" / "dev" / "kaldi" / "rttm"))  # type: ignore[call-arg]
     greedy = {"beam": 1} if "beam" in experiment.config.asr.options else {}
     config = experiment.config.untrained().with_options("asr", model=str(model), **greedy)
-    alone = {"diarizer": turns, "routes": {}, "llm": None, "embedder": None, "relink": False}
+    alone = {"diarizer": REFERENCE, "routes": {}, "llm": None, "embedder": None, "relink": False}
     found = transcribe(experiment, config.model_copy(update=alone), "dev", locales)
     references = list(map(manifests.cut_labels, experiment.cuts("dev", locales)))
     summary = summarize(pair(references, found), config.score, experiment.known_locales)
-    log.info("%s: development tcpWER %.2f", model.name, summary["tcpwer"])
-    return float(summary["tcpwer"])
+    log.info("%s: development %s %.2f", model.name, summary["metric"], summary[summary["metric"]])
+    return float(summary[config.score.metric])
 
 
 def _plot(folder: Path) -> None:
@@ -73,4 +71,4 @@ def _plot(folder: Path) -> None:
         path.parent.name: [(int(x), rate) for x, rate in json.loads(path.read_bytes()).items()]
         for path in sorted(folder.parent.glob("*/epochs.json"))
     }
-    plot(folder / "epochs.png", curves, "Development tcpWER (%)")
+    plot(folder / "epochs.png", curves, "Development error rate (%)")

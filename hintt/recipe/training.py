@@ -47,7 +47,7 @@ class Run:
             labels = manifests.cut_labels(cut)
             audio = SeekableAudio(manifests.cut_file(cut), cut["duration"], cut["custom"]["gains"])
             language = self.experiment.known_locales[labels.locale or ""].spoken
-            yield Example(audio, 0, audio.duration, labels.segments, language)
+            yield Example(labels.id, audio, 0, audio.duration, labels.segments, language)
 
     def task(self) -> Task:
         import torch

@@ -12,7 +12,7 @@ from typing import Annotated
 from pydantic import Field
 
 from hintt import store
-from hintt.config import Config
+from hintt.config import Config, Spec
 from hintt.data.locale import Locales
 from hintt.data.manifests import Row, read_rows
 from hintt.errors import HinttError
@@ -21,6 +21,8 @@ from hintt.settings import Settings
 log = logging.getLogger(__name__)
 
 MASKED_SETS = ("train", "dev")
+REFERENCE = Spec.model_validate("rttm:reference")
+"""The diarizer that stands for the turns in a set's own labels."""
 type Inputs = Mapping[str, object]
 """What a step read, by names that mean something to the user."""
 
@@ -130,7 +132,16 @@ class Experiment:
         return chosen
 
     def masking(self, split: str, locale: str, cuts: Path) -> Step:
-        return Step(self.work / "dump" / split / locale, "mask", {"cuts": store.digest(cuts)})
+        folder = self.work / "dump" / (split if self.config.mask else f"{split}-unmasked") / locale
+        return Step(folder, "mask", {"cuts": store.digest(cuts)})
+
+    def with_turns(self, config: Config, split: str) -> Config:
+        if config.diarizer != REFERENCE:
+            return config
+        turns = self.work / "data" / split / "kaldi" / "rttm"
+        if not turns.is_file():
+            raise HinttError(f"{split} has no labels to take the reference turns from")
+        return config.with_options("diarizer", model=str(turns))
 
     def manifests(self, split: str, locales: Sequence[str]) -> list[Path]:
         """The cuts that models read: masked, unless the split is for evaluation."""

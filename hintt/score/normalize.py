@@ -7,11 +7,13 @@ from collections.abc import Iterable
 import regex
 
 from hintt.data.locale import Unit
+from hintt.score import chime8
 from hintt.transcript import UNSPACED
 
 DESCRIPTIONS = {
     "mlcslm1": "mlcslm1 (exactly the 1st challenge's)",
     "mlcslm2": "mlcslm2 (approximates the 2nd challenge's)",
+    "chime8": "chime8 (approximates CHiME-8's, for English)",
 }
 _CHARACTER_LANGUAGES = {"ja", "ko", "th", "zh", "yue", "lo", "km", "my", "bo"}
 _FIRST_DELETED = str.maketrans(
@@ -27,6 +29,8 @@ _DASHES, _PUNCTUATION = regex.compile(r"[\p{Pd}\u200b]"), regex.compile(r"\p{P}"
 
 
 def normalize(text: str, profile: str) -> str:
+    if profile == "chime8":
+        return chime8.normalizer()(text)
     if profile == "mlcslm1":
         return " ".join(text.lower().translate(_FIRST_DELETED).split())
     text = unicodedata.normalize("NFC", text.replace("İ", "i").lower())

@@ -31,7 +31,8 @@ def summarize(
     for pair in pairs:
         groups[_group(pair, locales, language)].append(pair)
 
-    tables, recordings = {}, {}
+    tables: dict[str, Summary] = {}
+    recordings = {}
     everything: Counts = Counter()
     for unit, name in sorted(groups, key=lambda group: (group[0] != "word", group[1])):
         members = groups[unit, name]
@@ -56,7 +57,7 @@ def summarize(
         "pooled": rates(everything),
         "locales": tables,
         "recordings": recordings,
-        **settings.model_dump(include={"normalizer", "collar", "der_collar"}),
+        **settings.model_dump(include={"normalizer", "collar", "der_collar", "metric"}),
     }
 
 
@@ -71,7 +72,7 @@ def _group(pair: Pair, locales: Locales, language: str | None) -> tuple[Unit, st
     reference, _ = pair
     locale = locales.get(reference.locale or "")
     code = find_language(language).code if language and language not in locales else None
-    if language in locales and not (locale and locale.language == language):
+    if language and language in locales and not (locale and locale.language == language):
         locale = locales[language]
     if locale and code in (None, locale.language):
         return locale.unit, locale.code

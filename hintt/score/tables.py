@@ -13,6 +13,7 @@ _HEADINGS = {
     "false_alarm": "FA",
     "confusion": "Confusion",
 }
+_CATEGORIES = {"content": "Content", "emotion": "Emotion", "gender": "Gender", "summary": "ROUGE-L"}
 _VARIANTS = {"uncorrected": ", before GEC", "": "", "oracle": ", N-best oracle"}
 
 
@@ -74,6 +75,20 @@ def side_by_side(systems: Mapping[str, Summary], metric: str) -> str:
 
 
 def papers_tables(systems: Mapping[str, Summary]) -> str:
+    by_cpwer = all(summary["metric"] == "cpwer" for summary in systems.values())
+    sections = (_dixtral_tables if by_cpwer else _hintt_tables)(systems)
+    if asked := {system: summary["qa"] for system, summary in systems.items() if "qa" in summary}:
+        rows = ([system, *map(scores.get, _CATEGORIES)] for system, scores in asked.items())
+        sections.append(f"### NSF-QA\n\n{table(['System', *_CATEGORIES.values()], rows)}")
+    return "\n".join([*sections, *dict.fromkeys(map(method, systems.values()))])
+
+
+def _dixtral_tables(systems: Mapping[str, Summary]) -> list[str]:
+    named = {f"{name} (turns: {each['diarization']})": each for name, each in systems.items()}
+    return [f"### {_HEADINGS[x]}\n\n{side_by_side(named, x)}" for x in ("cpwer", "tcpwer", "der")]
+
+
+def _hintt_tables(systems: Mapping[str, Summary]) -> list[str]:
     parts = ("miss", "false_alarm", "confusion", "der")
     rows = ([system, *map(summary.get, parts)] for system, summary in systems.items())
     breakdown = table(["System", *(_HEADINGS[part] for part in parts)], rows)
@@ -83,11 +98,8 @@ def papers_tables(systems: Mapping[str, Summary]) -> str:
         for key, ending in _VARIANTS.items()
         if not key or key in summary
     }
-    return "\n".join(
-        [
-            f"### Table 1: DER\n\n{side_by_side(systems, 'der')}",
-            f"### Table 2: tcpWER and tcpCER\n\n{side_by_side(with_variants, 'tcpwer')}",
-            f"### Table 3: DER breakdown\n\n{breakdown}",
-            *dict.fromkeys(map(method, systems.values())),
-        ]
-    )
+    return [
+        f"### Table 1: DER\n\n{side_by_side(systems, 'der')}",
+        f"### Table 2: tcpWER and tcpCER\n\n{side_by_side(with_variants, 'tcpwer')}",
+        f"### Table 3: DER breakdown\n\n{breakdown}",
+    ]

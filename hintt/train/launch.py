@@ -19,7 +19,7 @@ def launch(work: Callable[[], None], processes: int, nodes: Nodes) -> None:
         return work()
 
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
-    from torch.distributed.launcher import LaunchConfig, elastic_launch
+    from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
     if nodes.count == 1:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")

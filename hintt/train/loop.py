@@ -14,12 +14,15 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
-from transformers import ProgressCallback, Trainer, TrainerCallback, TrainingArguments
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.integrations import TensorBoardCallback
 
 from hintt import store
 from hintt.device import pick_dtype
 from hintt.errors import HinttError, UsageError
+from hintt.progress import redraw_pause
 from hintt.train import progress
 from hintt.train.batches import Examples, Order, collate
 from hintt.train.task import Example, Task, Training
@@ -50,7 +53,8 @@ def train(
         raise UsageError("fsdp needs two or more GPUs")
     resumed = progress.newest_whole(folder)
     trainer.args.eval_on_start = resumed is None
-    trainer.train(resume_from_checkpoint=resumed and str(resumed))
+    with logging_redirect_tqdm([logging.getLogger("hintt")]):
+        trainer.train(resume_from_checkpoint=resumed and str(resumed))
     if trainer.is_world_process_zero():
         history = trainer.state.log_history
         curves = {
@@ -96,7 +100,7 @@ def _arguments(settings: Training, folder: Path, device: torch.device) -> Traini
         label_names=["labels"],
         remove_unused_columns=False,
         report_to="none",
-        disable_tqdm=False,
+        disable_tqdm=True,
     )
     arguments._n_gpu = min(arguments.n_gpu, 1)  # Or it would spread one process over every GPU.
     return arguments
@@ -118,10 +122,20 @@ class _Objective(nn.Module):
         return {"loss": self.summed_loss(batch) / num_items_in_batch}
 
 
-class _Bar(ProgressCallback):
+class _Bar(TrainerCallback):
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        shown: Any = {"mininterval": redraw_pause(), "disable": not state.is_world_process_zero}
+        self.bar = tqdm(None, "training", state.max_steps, initial=state.global_step, **shown)
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.bar.update()
+
     def on_log(self, *_: Any, logs: dict[str, float], **__: Any) -> None:
-        if self.training_bar is not None and "loss" in logs:
-            self.training_bar.set_postfix(loss=logs["loss"], refresh=False)
+        if "loss" in logs:
+            self.bar.set_postfix(loss=logs["loss"], refresh=False)
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self.bar.close()
 
 
 class _Trainer(Trainer):
@@ -145,7 +159,7 @@ class _Trainer(Trainer):
         )
         self.changing = {name for name, _ in moving}
         super().__init__(model, arguments, partial(collate, task), training, development)
-        self.remove_callback(ProgressCallback)
+        self.remove_callback(PrinterCallback)
         self.add_callback(_Bar())
         self.add_callback(_Epochs(self))
         if self.is_world_process_zero():

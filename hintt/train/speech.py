@@ -49,7 +49,7 @@ def merged_state(module: nn.Module) -> dict[str, Tensor]:
     }
     for name, layer in module.named_modules():
         if hasattr(layer, "lora_A"):
-            update = layer.get_delta_weight("default").detach()  # type: ignore[operator]
+            update = layer.get_delta_weight("default").detach()
             state[f"{name}.weight"] = state[f"{name}.weight"].float() + update
     return state
 

@@ -53,6 +53,7 @@ class Training(Settings):
 class Example:
     """A stretch of a recording, with its labels in the recording's own time."""
 
+    id: str
     audio: Audio
     start: float
     end: float
@@ -60,6 +61,8 @@ class Example:
     language: Language
     speaker: str | None = None
     """The one to listen to, for a model that hears one at a time."""
+    exchange: tuple[str, str] | None = None
+    """A question and its answer, to learn in place of the words."""
 
     def part(self, start: float, end: float) -> Example:
         inside = tuple(s for s in self.segments if s.start < end and s.end > start)

@@ -1,0 +1,3 @@
+# The published Dixtral.
+extends: meetings.yaml
+asr: dixtral:BUT-FIT/Dixtral

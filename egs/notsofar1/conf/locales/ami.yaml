@@ -1,0 +1,3 @@
+language: en
+prompt_name: English
+folders: [AMI]
