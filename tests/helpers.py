@@ -11,6 +11,8 @@ import numpy as np
 import soundfile
 import soxr
 
+import hintt
+
 ROOT = Path(__file__).parents[1]
 GOLDEN = ROOT / "tests" / "golden"
 MINI = ROOT / "egs" / "mini" / "corpus"
@@ -88,3 +90,18 @@ def install_plugin(folder, group, name, code):
     (info := folder / f"{module}-1.dist-info").mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1\n")
     (info / "entry_points.txt").write_text(f"[hintt.{group}]\n{name} = {module}:Plugin\n")
+
+
+def scores(folder, split="dev"):
+    return json.loads((folder / "scores.json").read_text())[split]
+
+
+def trained(work):
+    """The folder of the one model that has been trained."""
+    (folder,) = (work / "exp" / "models").iterdir()
+    return folder
+
+
+def built(role, **parts):
+    """A plugin as a system builds it, on a processor."""
+    return hintt.load(device="cpu", **parts).role(role).plugin

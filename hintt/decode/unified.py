@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -81,8 +81,9 @@ class Unified(Transcriber):
     def _answer(self, text: str, flags: Sequence[str]) -> Answer:
         segments = (answer := self.parse(text)).segments
         if loop := find_loop(_words(segments)):
-            starts = accumulate((len(segment.text) + 1 for segment in segments), initial=0)
-            segments = [s for s, start in zip(segments, starts, strict=False) if start < loop[0]]
+            ends = accumulate(len(segment.text) + 1 for segment in segments)
+            looping = {s.text for s, end in zip(segments, ends, strict=True) if end > loop[0]}
+            segments = [*takewhile(lambda segment: segment.text not in looping, segments)]
         if "loop" in flags and segments:
             segments = [*segments[:-1], replace(segments[-1], flags=("loop",))]
         return Answer(segments, answer.closed and not flags)

@@ -83,12 +83,17 @@ class SegmenterTask(Task):
         talkative = sorted(tracks.values(), key=lambda track: -track.sum())
         return np.stack([*talkative, *[np.zeros(frames, np.float32)] * self.slots][: self.slots], 1)
 
+    @torch.no_grad()
+    def classes(self, scores: Tensor, activity: Tensor) -> Tensor:
+        """The labels, with their speakers in the order that suits the prediction best."""
+        with torch.autocast(scores.device.type, enabled=False):
+            powerset = self._powerset.to(scores.device)
+            target, _ = self._permute(powerset.to_multilabel(scores), activity)
+            return powerset.to_powerset(target.float()).argmax(-1)
+
     def loss(self, batch: Mapping[str, Tensor]) -> Tensor:
         scores = self.module(batch["waves"])
-        with torch.no_grad(), torch.autocast(scores.device.type, enabled=False):
-            powerset = self._powerset.to(scores.device)
-            target, _ = self._permute(powerset.to_multilabel(scores), batch["labels"])
-            classes = powerset.to_powerset(target.float()).argmax(-1)
+        classes = self.classes(scores, batch["labels"])
         return functional.nll_loss(scores.mT, classes, reduction="sum") * self.slots
 
     def groups(self) -> list[dict[str, Any]]:

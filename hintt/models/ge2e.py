@@ -38,7 +38,7 @@ class Ge2e(Embedder):
     needs = ("device",)
     rate = mel.RATE
     shortest = 0.1
-    thresholds = Thresholds(floor=0.04, noise=0.75, linkage=0.55)
+    thresholds = Thresholds(floor=0.04, noise=0.75, linkage=0.5)
     kind = "GE2E"
 
     def __init__(self, options: Options, device: torch.device) -> None:

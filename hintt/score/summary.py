@@ -37,10 +37,11 @@ def summarize(
     for unit, name in sorted(groups, key=lambda group: (group[0] != "word", group[1])):
         members = groups[unit, name]
         tokens = tokenizer(members, unit, settings)
-        # RTTM has no words, and a system that found no speech has neither words nor turns.
-        has_words = any(s.text for reference, _ in members for s in reference.segments) and (
-            any(h.segments for _, h in members) or not any(h.turns for _, h in members)
+        # RTTM has turns and no words. So may our own transcript, but that has a duration.
+        only_turns = any(h.turns for _, h in members) and not any(
+            h.segments or h.duration for _, h in members
         )
+        has_words = not only_turns and any(s.text for truth, _ in members for s in truth.segments)
         total: Counts = Counter()
         for reference, hypothesis in members:
             hypothesis = oracle(reference, hypothesis, tokens) if best else hypothesis

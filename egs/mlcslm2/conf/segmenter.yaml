@@ -6,6 +6,8 @@ diarizer:
   model: null
   step: 0.1
   overlap: false
+  threshold: 0.6
+  min_cluster_size: 40
   train:
     scratch: {wavlm_src: wavlm_mini, attention_in: 64, ffn_hidden: 128, num_head: 2, num_layer: 2}
     chunk: 3
