@@ -2,7 +2,7 @@ AUDIO ?= egs/mini/sample.opus
 UV := $(or $(shell command -v uv),tools/uv/bin/uv)
 BIN := .venv/bin
 
-.PHONY: install transcribe test test-corpus lint check-wheel reproduce
+.PHONY: install transcribe test test-corpus test-slurm lint check-wheel reproduce
 
 install: .venv/.installed
 
@@ -15,6 +15,9 @@ test: install
 
 test-corpus: install
 	$(BIN)/pytest -m corpus
+
+test-slurm: install
+	$(BIN)/pytest -m slurm
 
 lint: install
 	$(BIN)/ruff check
@@ -30,8 +33,8 @@ reproduce: install
 	PATH="$(dir $(abspath $(UV))):$$PATH" benchmarks/reproduce.sh
 
 .venv/.installed: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --locked
+	@$(UV) sync --locked
 	@touch $@
 
 tools/uv/bin/uv:
-	python3 -m pip install --quiet --target tools/uv uv
+	@python3 -m pip install --quiet --target tools/uv uv

@@ -54,6 +54,9 @@ def whole(path: Path) -> Iterator[Path]:
         if draft.is_dir() and path.is_dir():
             shutil.rmtree(path)
         draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # A failed write names no file.
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)

@@ -19,6 +19,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body.encode())
 
+    def do_GET(self):
+        self.send_error(404)
+
     def log_message(self, *_):
         pass
 

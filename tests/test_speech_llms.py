@@ -24,7 +24,7 @@ LEARN = {"rate": 5e-3, "batch_size": 8, "micro_batch": 8, "precision": "float32"
 
 def system(plugin, model, train, **options):
     asr = {"plugin": plugin, "model": model, "precision": "float32", "train": train, **options}
-    return {"asr": asr, "diarizer": "rttm:reference"}
+    return {"asr": asr, "diarizer": "rttm:reference", "cascade": {"margin": 0}}
 
 
 def lessons(folder, copies):
@@ -53,6 +53,7 @@ def test_a_tiny_model_learns_and_listens(hintt, stages, tmp_path, plugin, make):
         save(tmp_path / "swapped" / f"{name}.wav", tiny.tone(tiny.TONES[other][0]))
     turns = f"rttm:{stages.work / 'data/dev/kaldi/rttm'}"
     options = "--asr", f"{plugin}:{moved}", "--diarizer", turns, "--language", "de"
+    options += "--set", "cascade.margin=0"
     hintt("transcribe", tmp_path / "swapped", *options, "--out", tmp_path)
     assert [rows(tmp_path / f"{name}.json")[0]["words"] for name in "ab"] == ["high", "low"]
 

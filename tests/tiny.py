@@ -9,7 +9,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from tests.helpers import RATE, save
+from hintt.models.speech_llm import Prompt
+from tests.helpers import RATE, built, save
 
 CHAT = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
@@ -152,6 +153,27 @@ def voxtral(folder):
     )
     extractor = transformers.WhisperFeatureExtractor(128)
     return keep(folder, transformers.VoxtralForConditionalGeneration, config, extractor)
+
+
+def teach_to_obey(folder, answers):
+    """Train a Voxtral's decoder to give one of two answers, for two opposite sounds."""
+    model = built("asr", asr=f"dixtral:{folder}")
+    network = transformers.VoxtralForConditionalGeneration.from_pretrained(folder)
+    weights = [*network.model.language_model.parameters(), *network.lm_head.parameters()]
+    optimizer = torch.optim.AdamW(weights, 3e-3)
+    voice = torch.randn(16)
+    for step in range(160):
+        question = list(answers)[step // 2 % 2]
+        answer = [*model.tokens(answers[question][step % 2]), *model.stop_tokens]
+        tokens = model.prompt({"masks": [0]}, "en", question).tokens
+        states = torch.randn(375, 4, 16) / 2 + voice * (-1) ** step
+        heard = network.model.multi_modal_projector(states.flatten(1))
+        (inputs,) = model.embed(network, [Prompt([*tokens, *answer], {})], heard)
+        labels = torch.tensor([[-100] * len(tokens) + answer])
+        optimizer.zero_grad()
+        network(inputs_embeds=inputs[None], labels=labels).loss.backward()
+        optimizer.step()
+    network.save_pretrained(folder)
 
 
 def tone(hertz, seconds=1.0):

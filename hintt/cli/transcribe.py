@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
 
     printed = None if args.out else options.printed_format(args)
     outputs = Outputs(args.out, args.force)
-    system = System(load_config(args.preset, options.listening_overrides(args)), outputs.store)
+    config = load_config(args.preset, options.listening_overrides(args))
     failures = 0
 
     def fail(message: object) -> None:
@@ -51,6 +51,14 @@ def run(args: Namespace) -> int:
                 found.setdefault((recording.id, Path(recording.source).resolve()), recording)
         except InputError as error:
             fail(error)
+    for key, recording in list(found.items()):  # Before any model is imported, which takes time.
+        try:
+            _ = recording.audio.estimated_duration
+        except InputError as error:
+            fail(f"{found.pop(key).source}: {error}")
+    if not found:
+        return 1
+    system = System(config, outputs.store)
     with locked(outputs.store.folder / "lock") if outputs.store.folder else nullcontext():
         recordings = [outputs.name(system.configured(r)) for r in found.values()]
 

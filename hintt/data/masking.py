@@ -40,7 +40,9 @@ def mask(source: Path, turns: Iterable[Turn], stem: Path) -> tuple[Path, list[fl
                     scale = 2.0**-31 if kind == "int32" else 1
                     moments.append(block_moments(kept.T * scale, audio.samplerate))
     except soundfile.LibsndfileError as error:
-        raise InputError(f"{source} cannot be masked into {stem.parent}: {error}") from None
+        raise InputError(
+            f"{source} cannot be masked into {stem.parent}; check it, and the free space there ({error})"
+        ) from None
     return target, mixing_weights(np.concatenate(moments)).tolist()
 
 

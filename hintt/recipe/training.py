@@ -1,9 +1,14 @@
 """What stages 3 and 4 share. A trained model belongs to every experiment that asks for the same."""
 
+import errno
+import gc
 import json
 import logging
+import os
+import re
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +18,7 @@ from hintt import store
 from hintt.config import Config
 from hintt.data import manifests
 from hintt.data.sources import SeekableAudio
-from hintt.errors import HinttError
+from hintt.errors import GpuMemoryError, HinttError
 from hintt.parts import Parts
 from hintt.recipe import jobs
 from hintt.recipe.work import Experiment, Step
@@ -61,7 +66,8 @@ class Run:
 
         if not (history := self.folder / "history.json").is_file():
             work = partial(_train, self.experiment, self.role)
-            jobs.train(self.experiment, self.folder, work, self.settings.processes)
+            with _naming_a_full_disk(self.folder):
+                jobs.train(self.experiment, self.folder, work, self.settings.processes)
         losses = development_losses(json.loads(history.read_bytes()))
         return {epoch: loss for epoch, loss in losses.items() if epoch}
 
@@ -69,13 +75,24 @@ class Run:
         from hintt.train.progress import load_average
 
         load_average(task.module, self.folder, epochs)
-        with store.whole(folder) as draft:
+        with store.whole(folder) as draft, _naming_a_full_disk(self.folder):
             task.save(draft)
 
     def tidy(self) -> None:
         """Resuming needs the optimiser's state, which is twice the model's size."""
         for checkpoint in self.folder.glob("checkpoint-*"):
             shutil.rmtree(checkpoint)
+
+
+@contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """torch and safetensors report one in words of their own."""
+    try:
+        yield
+    except Exception as error:
+        if re.search("No space left|quota exceeded|file write failed|unexpected pos", str(error)):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from error
+        raise
 
 
 def find_run(experiment: Experiment, role: Role) -> Run | None:
@@ -107,8 +124,20 @@ def _train(experiment: Experiment, role: Role) -> None:
 
     run = find_run(experiment, role)
     assert run
-    sets = run.recordings("train"), run.recordings("dev")
-    train(run.task(), run.settings, *sets, run.folder, pick_device(experiment.config.device))
+    settings, device = run.settings, pick_device(experiment.config.device)
+    while True:
+        with suppress(GpuMemoryError):
+            sets = run.recordings("train"), run.recordings("dev")
+            return train(run.task(), settings, *sets, run.folder, device)
+        # One of several processes cannot start again without the others.
+        if settings.micro_batch == 1 or "WORLD_SIZE" in os.environ:
+            raise HinttError(
+                "the GPU is out of memory; among the `train` settings, lower micro_batch, or use "
+                "activation_checkpointing, lora or fsdp"
+            )
+        settings = settings.model_copy(update={"micro_batch": settings.micro_batch // 2})
+        log.warning("the GPU is out of memory; going on with %d at once", settings.micro_batch)
+        gc.collect()
 
 
 def trained_config(experiment: Experiment) -> Config:

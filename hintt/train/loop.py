@@ -21,7 +21,7 @@ from transformers.integrations import TensorBoardCallback
 
 from hintt import store
 from hintt.device import pick_dtype
-from hintt.errors import HinttError, UsageError
+from hintt.errors import GpuMemoryError, HinttError, UsageError
 from hintt.progress import redraw_pause
 from hintt.train import progress
 from hintt.train.batches import Examples, Order, collate
@@ -54,7 +54,10 @@ def train(
     resumed = progress.newest_whole(folder)
     trainer.args.eval_on_start = resumed is None
     with logging_redirect_tqdm([logging.getLogger("hintt")]):
-        trainer.train(resume_from_checkpoint=resumed and str(resumed))
+        try:
+            trainer.train(resume_from_checkpoint=resumed and str(resumed))
+        except torch.OutOfMemoryError:
+            raise GpuMemoryError from None
     if trainer.is_world_process_zero():
         history = trainer.state.log_history
         curves = {

@@ -1,0 +1,169 @@
+"""hintt at the size of real corpora, on made-up data. The figures are in docs/limits.md."""
+
+import argparse
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from process import measure
+
+from hintt.data import formats, manifests
+from hintt.recipe.decode import decoding
+from hintt.transcript import Segment, Transcript
+
+ROOT = Path(__file__).parents[1]
+HINTT = sys.executable, "-m", "hintt"
+RATE = 16000
+RANDOM = random.Random(0)
+WORDS = [f"w{number}" for number in range(3000)]
+
+
+def report(what: str, seconds: float, megabytes: float) -> None:
+    print(f"{what}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
+
+
+def made_up_corpus(folder: Path, recordings: int, loudness: float) -> Path:
+    """Twenty minutes and 250 labels each, all linked to one sound file."""
+    noise = np.random.default_rng(0).normal(0, loudness, 1200 * RATE)
+    soundfile.write(sound := folder / "sound.wav", noise, RATE)
+    (dev := folder / "corpus" / "dev" / "German").mkdir(parents=True)
+    for number in range(recordings):
+        (dev / f"{number}.wav").symlink_to(sound)
+        lines = (
+            f"{4.8 * n:.2f}\t{4.8 * n + 4:.2f}\tO{n % 2 + 1}\t{' '.join(RANDOM.choices(WORDS, k=12))}\n"
+            for n in range(250)
+        )
+        (dev / f"{number}.txt").write_text("".join(lines))
+    return folder / "corpus"
+
+
+def prepare(work: Path) -> None:
+    command = *HINTT, "prepare", made_up_corpus(work, 6000, 0), "--work-dir", work
+    report("stage 1, 6,000 recordings and 1.5 million labels", *measure(command))
+
+
+def mask(work: Path) -> None:
+    measure([*HINTT, "prepare", made_up_corpus(work, 12, 0.05), "--work-dir", work])
+    seconds, megabytes = measure([*HINTT, "mask", "--config", "laptop", "--work-dir", work])
+    report(f"stage 2, four hours, {4 * 3600 / seconds:.0f} times real time", seconds, megabytes)
+
+
+def score(work: Path) -> None:
+    from hintt.config import load_config
+    from hintt.data.locale import Locales
+    from hintt.recipe.work import Experiment
+
+    def misheard(s: Segment) -> Segment:
+        words = [RANDOM.choice(WORDS) if RANDOM.random() < 0.15 else w for w in s.text.split()]
+        speaker = s.speaker if RANDOM.random() < 0.95 else "O1"
+        return Segment(speaker, s.start + RANDOM.random() / 5, s.end + 0.1, " ".join(words))
+
+    corpus = made_up_corpus(work, 150, 0)
+    (corpus / "dev").rename(corpus / "eval")
+    measure([*HINTT, "prepare", corpus, "--work-dir", work])
+    experiment = Experiment(work, load_config("laptop"), "laptop", Locales())
+    labels = map(manifests.cut_labels, experiment.cuts("eval", ()))
+    found = [
+        Transcript(each.id, tuple(map(misheard, each.segments)), locale="de") for each in labels
+    ]
+    with (step := decoding(experiment, "eval")).running():
+        (step.folder / "hyp.json").write_text(formats.render(found, "json"))
+    command = *HINTT, "report", "--config", "laptop", "--work-dir", work, "--test-sets", "eval"
+    report("stage 7, 150 recordings of 20 minutes", *measure(command))
+
+
+def long(work: Path) -> None:
+    """Two speakers' utterances, drawn again and again."""
+    wave, _ = soundfile.read(ARGS.conversation, dtype="float32")
+    rows = [
+        line.split("\t") for line in ARGS.conversation.with_suffix(".txt").read_text().splitlines()
+    ]
+    for minutes in 24, 240:
+        with soundfile.SoundFile(audio := work / f"{minutes}.flac", "w", RATE, 1) as file:
+            labels = []
+            while (now := file.frames / RATE) < 60 * minutes:
+                start, end, speaker, text = RANDOM.choice(rows)
+                file.write(wave[int(float(start) * RATE) : int(float(end) * RATE)])
+                labels.append(f"{now}\t{file.frames / RATE}\t{speaker}\t{text}\n")
+                file.write(np.zeros(int(RANDOM.uniform(0.2, 1) * RATE)))
+        audio.with_suffix(".txt").write_text("".join(labels))
+        command = *HINTT, "transcribe", audio, "--asr", "whisper:openai/whisper-tiny"
+        report(f"{minutes} minutes in one file", *measure([*command, "--out", work / "out"]))
+        sides = "--ref", audio.with_suffix(".txt"), "--hyp", work / "out" / f"{minutes}.json"
+        scores = json.loads(subprocess.check_output([*HINTT, "score", "--json", *sides]))
+        speakers = {row["speaker"] for row in json.loads(sides[3].read_bytes())}
+        print(f"  {len(speakers)} speakers, confusion {scores['confusion']:.2f}%")
+
+
+def windows(work: Path) -> None:
+    from dataclasses import replace
+    from types import SimpleNamespace
+
+    sys.path.insert(0, str(ROOT))
+    from hintt.interfaces import Recording
+    from tests.scripted import Scripted, ScriptedOptions
+
+    model, costs = Scripted(ScriptedOptions()), []
+    for minutes in 5, 5, 60:
+        segment = Segment("a", 0, 0, "")
+        turns = (
+            replace(segment, start=n, end=n + 4, text=f"word {n}")
+            for n in range(0, 60 * minutes, 5)
+        )
+        Scripted.labels["a"] = list(turns)
+        audio, started = SimpleNamespace(duration=60 * minutes, digest=""), time.perf_counter()
+        model.transcribe([Recording("a", audio, source="a")], (), lambda _: None)
+        costs.append((time.perf_counter() - started) / minutes)
+    print(f"continuation, time per minute at 60 minutes over that at 5: {costs[2] / costs[1]:.2f}")
+
+
+def kill(work: Path) -> None:
+    def start(folder: Path) -> subprocess.Popen:
+        command = ROOT / "egs/mini/run.sh", "--config", "conf/all-stages.yaml", "--work-dir", folder
+        with (work / "log").open("a") as log:
+            return subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
+
+    def finish(folder: Path) -> list[bytes]:
+        assert start(folder).wait() == 0, (work / "log").read_text()[-2000:]
+        names = "scores.json", "dev/corrected.json", "eval/corrected.json", "dev/nbest.jsonl"
+        return [(folder / "exp" / "all-stages" / name).read_bytes() for name in names]
+
+    started = time.perf_counter()
+    expected, seconds = finish(work / "calm"), time.perf_counter() - started
+    stages = []
+    for number in range(20):
+        # Finished stages pass quickly, so each kill waits for a stage and then for a random time.
+        (work / "log").write_text("")
+        process, stage = start(work / "killed"), (1, 2, 3, 3, 4, 4, 4, 5, 6, 7)[number // 2]
+        while f"Stage {stage}:" not in (work / "log").read_text():
+            assert process.poll() is None, (work / "log").read_text()[-2000:]
+            time.sleep(0.02)
+        time.sleep(RANDOM.uniform(0, 0.6 if stage in (1, 2, 7) else seconds / 6))
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            stages.append((work / "log").read_text().rpartition("Stage ")[2][0])
+        process.wait()
+    same = finish(work / "killed") == expected
+    print(
+        f"{len(stages)} kills, in stages {' '.join(stages)}: results are {'equal' if same else 'NOT equal'}"
+    )
+
+
+if __name__ == "__main__":
+    CASES = {case.__name__: case for case in (prepare, mask, score, windows, long, kill)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", choices=CASES)
+    default = ROOT / "egs/mini/corpus/dev/English/American/0004_001.opus"
+    parser.add_argument("--conversation", type=Path, default=default, help="of two, at 16 kHz")
+    ARGS = parser.parse_args()
+    for name in ARGS.cases or CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            CASES[name](Path(scratch))
