@@ -38,7 +38,8 @@ def made_up_corpus(folder: Path, recordings: int, loudness: float) -> Path:
     for number in range(recordings):
         (dev / f"{number}.wav").symlink_to(sound)
         lines = (
-            f"{4.8 * n:.2f}\t{4.8 * n + 4:.2f}\tO{n % 2 + 1}\t{' '.join(RANDOM.choices(WORDS, k=12))}\n"
+            f"{4.8 * n:.2f}\t{4.8 * n + 4:.2f}\tO{n % 2 + 1}\t"
+            f"{' '.join(RANDOM.choices(WORDS, k=12))}\n"
             for n in range(250)
         )
         (dev / f"{number}.txt").write_text("".join(lines))
@@ -152,9 +153,7 @@ def kill(work: Path) -> None:
             stages.append((work / "log").read_text().rpartition("Stage ")[2][0])
         process.wait()
     same = finish(work / "killed") == expected
-    print(
-        f"{len(stages)} kills, in stages {' '.join(stages)}: results are {'equal' if same else 'NOT equal'}"
-    )
+    print(f"{len(stages)} kills, in stages {' '.join(stages)}; results equal: {same}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The default system on real speech. These bounds catch a regression; docs/accuracy.md has figures."""
+"""The default system on real speech. The bounds catch a regression; the docs have figures."""
 
 import json
 

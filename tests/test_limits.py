@@ -60,10 +60,11 @@ CLEAN = {
     "a.txt": "0\t0.5\tO1\tone two\n0.5\t1\tO2\tthree\n",
     "a.stm": "a 1 O1 0 0.5 one two\na 1 O2 0.5 1 three\n",
     "a.rttm": "SPEAKER a 1 0 0.5 <NA> <NA> O1 <NA> <NA>\n",
-    "a.json": '[{"session_id": "a", "speaker": "O1", "start_time": 0, "end_time": 1, "words": "one", '
-    '"language": "de", "word_times": [[0, 3, 0, 1]], "flags": ["loop"], "hintt": {"format_version": 1, '
-    '"duration": 1, "locale": "de", "turns": [[0, 1, "O1"]]}}]',
-    "a.jsonl": '{"id": "s", "recording_id": "a", "start": 0, "duration": 1, "speaker": "O1", "text": "one"}',
+    "a.json": '[{"session_id": "a", "speaker": "O1", "start_time": 0, "end_time": 1, '
+    '"words": "one", "language": "de", "word_times": [[0, 3, 0, 1]], "flags": ["loop"], '
+    '"hintt": {"format_version": 1, "duration": 1, "locale": "de", "turns": [[0, 1, "O1"]]}}]',
+    "a.jsonl": '{"id": "s", "recording_id": "a", "start": 0, "duration": 1, "speaker": "O1", '
+    '"text": "one"}',
     "a.yaml": "extends: laptop\nspeakers: {min: 1}\nroutes: {de: whisper}\nasr:\n  beam: 2\n",
     "dev/German/segments": "u a 0 0.5\nv a 0.5 1\n",
     "dev/German/utt2spk": "u O1\nv O2\n",

@@ -41,7 +41,7 @@ def mask(source: Path, turns: Iterable[Turn], stem: Path) -> tuple[Path, list[fl
                     moments.append(block_moments(kept.T * scale, audio.samplerate))
     except soundfile.LibsndfileError as error:
         raise InputError(
-            f"{source} cannot be masked into {stem.parent}; check it, and the free space there ({error})"
+            f"{source} cannot be masked ({error}); check it, and the free space in {stem.parent}"
         ) from None
     return target, mixing_weights(np.concatenate(moments)).tolist()
 
