@@ -8,6 +8,7 @@ from itertools import pairwise
 import regex
 
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
+SENTENCE_ENDS = tuple(".?!。？！؟۔")
 _WORD = regex.compile(rf"\p{{P}}*{UNSPACED}[\p{{M}}\p{{P}}]*|(?:(?!{UNSPACED})\S)+")
 
 

@@ -54,7 +54,7 @@ def stages(hintt, tmp_path):
             hintt(verb, "--config", config, "--work-dir", work, *options, status=status)
             for verb in verbs.split()
         ]
-        return Result(*map("".join, zip(*results, strict=True)))
+        return Result("".join(r.out for r in results), "".join(r.err for r in results))
 
     run.work, run.exp = work, work / "exp" / "system"
     return run

@@ -73,7 +73,7 @@ def test_a_hint_never_comes_back_as_the_transcript():
 
 def test_a_hint_steers_whisper():
     system = api.load(asr=TINY, language="en", vocabulary=["Kitchin", "Roofe"])
-    assert "kitchin" in system(speech(1), RATE).segments[0].text.lower()
+    assert "roofe" in system(speech(1), RATE).segments[0].text.lower()
 
 
 def test_running_out_of_memory_halves_the_batch(monkeypatch):

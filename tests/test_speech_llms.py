@@ -165,7 +165,7 @@ def test_whisper_learns_and_transformers_reads_the_result(stages, tmp_path, lora
         audio = save(tmp_path / "corpus" / split / "English" / "American" / "a.wav", speech(3))
         audio.with_suffix(".txt").write_text("0\t2\tO1\tDid she pay\n")
     train = {"epochs": 1, "steps": None, "batch_size": 1, "lora": lora, "schedule": "constant"}
-    train |= {"rate": 3e-3 if lora else 1e-4, "warmup": 0}
+    train |= {"rate": 1e-3 if lora else 1e-4, "warmup": 0}
     for number in range(5):
         for path in (folder := tmp_path / "corpus/train/English/American").glob("a.*"):
             (folder / f"b{number}{path.suffix}").symlink_to(path)

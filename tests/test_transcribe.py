@@ -81,8 +81,9 @@ def test_never_more_speakers_than_asked(system, lines, asked):
 
 
 def test_long_turn_loses_nothing(system):
-    text = " ".join(s.text for s in system(speech(*[1, 3, 6] * 7, pause=0.05), RATE).segments)
-    assert [text.count(word) for word in ("kitchen", "cost", "gate")] == [7, 7, 7]
+    transcript = system(speech(*[*range(7)] * 5, pause=0.05), RATE, num_speakers=1)
+    text = " ".join(segment.text for segment in transcript.segments)
+    assert [text.count(word) for word in ("morning", "kitchen", "cost", "gate")] == [5] * 4
 
 
 @pytest.mark.parametrize("seconds", [0.01, 0.4])

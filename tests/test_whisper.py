@@ -58,5 +58,6 @@ def test_a_damaged_checkpoint_is_refused(hintt, whisper, tmp_path):
     del tensors["model.encoder.conv1.bias"]
     save_file(tensors, folder / "model.safetensors")
     assert "1 missing (encoder.conv1.bias)" in hintt(*command, status=1).err
+    shutil.copy(whisper.folder / "model.safetensors", folder)
     (folder / "tokenizer.json").unlink()
     assert "tokenizer.json is missing" in hintt(*command, status=1).err

@@ -5,11 +5,10 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from hintt.data import seglst
-from hintt.transcript import Segment, Transcript, Word
+from hintt.transcript import SENTENCE_ENDS, Segment, Transcript, Word
 
 _LINE_COLUMNS = 42
 _CUE_SECONDS = 7.0
-_SENTENCE_ENDS = tuple(".?!。？！؟۔")
 
 
 def text(transcript: Transcript) -> str:
@@ -115,7 +114,7 @@ def _break_lines(segment: Segment, label: str) -> Iterator[list[list[Word]]]:
         if lines:
             lead = label if len(lines) == 1 else ""
             fits = _columns(lead + _said(segment, [*lines[-1], word])) <= _LINE_COLUMNS
-            ended = _said(segment, lines[-1]).endswith(_SENTENCE_ENDS)
+            ended = _said(segment, lines[-1]).endswith(SENTENCE_ENDS)
             in_time = word.end - lines[0][0].start <= _CUE_SECONDS
             if in_time and fits and not (ended and len(lines) == 2):
                 lines[-1].append(word)

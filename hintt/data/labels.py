@@ -95,9 +95,17 @@ def _parse_rttm(line: str) -> tuple[str, Segment] | None:
 def _parse_supervisions(line: str) -> tuple[str, str | None, list[Segment]] | None:
     row = json.loads(line)
     locale = (row.get("custom") or {}).get("locale")
-    if "supervisions" in row:  # A cut, whose supervisions are timed from its own start.
-        return cut_id(row), locale, list(map(supervision_segment, row["supervisions"]))
+    if "supervisions" in row or "tracks" in row:
+        return cut_id(row), locale, list(map(supervision_segment, _cut_supervisions(row, 0)))
     return None if "sources" in row else (row["recording_id"], locale, [supervision_segment(row)])
+
+
+def _cut_supervisions(cut: Any, offset: float) -> Iterator[Any]:
+    """Timed from the cut's own start. A mixture keeps them in its tracks."""
+    for row in cut.get("supervisions", ()):
+        yield row | {"start": row["start"] + offset}
+    for track in cut.get("tracks", ()):
+        yield from _cut_supervisions(track["cut"], offset + track.get("offset", 0))
 
 
 def supervision_segment(row: Any) -> Segment:

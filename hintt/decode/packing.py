@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from hintt.data.audio import quietest
 from hintt.interfaces import Audio, Floats, Recognition
-from hintt.transcript import Segment, Turn, Word
+from hintt.transcript import SENTENCE_ENDS, Segment, Turn, Word
+
+_ROUGHLY = 0.8  # Seconds: half of what a speaker vector hears.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +97,18 @@ def unpack(window: Window, result: Recognition, language: str) -> list[Segment]:
             for piece, shift in zip(window, shifts, strict=True)
         ]
         owner += int(np.argmax(overlaps[owner:]))
-        shares[owner].append(word)
+        shares[owner].append(
+            replace(word, start=word.start + shifts[owner], end=word.end + shifts[owner])
+        )
+    turns = [piece.turn for piece in window]
+    _change_between_sentences(turns, shares, text)
 
     segments = []
-    for piece, shift, words in zip(window, shifts, shares, strict=True):
-        turn = piece.turn
+    for turn, words in zip(turns, shares, strict=True):
         first, stop = (words[0].first, words[-1].stop) if words else (0, 0)
         if len(window) == 1:
             first, stop = 0, len(text)
-        times = np.clip([(w.start + shift, w.end + shift) for w in words], turn.start, turn.end)
+        times = np.clip([(word.start, word.end) for word in words], turn.start, turn.end)
         moved = tuple(
             Word(word.first - first, word.stop - first, *when)
             for word, when in zip(words, times.round(3).tolist(), strict=True)
@@ -113,3 +118,21 @@ def unpack(window: Window, result: Recognition, language: str) -> list[Segment]:
             Segment(turn.speaker, turn.start, turn.end, said, language, moved, flags=result.flags)
         )
     return segments
+
+
+def _change_between_sentences(turns: list[Turn], shares: list[list[Word]], text: str) -> None:
+    """With no pause to go by, a diarizer only knows roughly where the speaker changes."""
+    for index, (one, other) in enumerate(pairwise(list(turns))):
+        if one.speaker == other.speaker or other.start > one.end or not shares[index]:
+            continue
+        words = shares[index] + shares[index + 1]
+        ends = {
+            place: round((word.end + following.start) / 2, 3)
+            for place, (word, following) in enumerate(pairwise(words), 1)
+            if text[: word.stop].endswith(SENTENCE_ENDS)
+        }
+        place = min(ends, key=lambda place: abs(ends[place] - one.end), default=0)
+        if place and len(shares[index]) not in ends and abs(ends[place] - one.end) <= _ROUGHLY:
+            time = min(max(ends[place], turns[index].start), other.end)
+            shares[index : index + 2] = words[:place], words[place:]
+            turns[index : index + 2] = replace(turns[index], end=time), replace(other, start=time)

@@ -136,7 +136,9 @@ def started(
         # Each job keeps every thread, since a sum's rounding can follow their number.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     running: list[Any] = []
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Jobs are cancelled by SIGINT, which they would ignore if a background shell told us to.
+    stops = signal.SIGTERM, signal.SIGINT
+    before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         for job in jobs:
             running.append(executor.submit(job))
@@ -145,7 +147,8 @@ def started(
     except submitit.core.utils.FailedJobError as error:
         raise HinttError(f"Slurm refused the job: {error}") from None
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
         for each in running:
             if not each.paths.result_pickle.exists():
                 each.cancel(check=False)
