@@ -2,7 +2,7 @@ AUDIO ?= egs/mini/sample.opus
 UV := $(or $(shell command -v uv),tools/uv/bin/uv)
 BIN := .venv/bin
 
-.PHONY: install transcribe test test-corpus test-slurm lint check-wheel reproduce
+.PHONY: install transcribe test test-corpus test-slurm test-browser lint check-wheel reproduce
 
 install: .venv/.installed
 
@@ -18,6 +18,9 @@ test-corpus: install
 
 test-slurm: install
 	$(BIN)/pytest -m slurm
+
+test-browser: install
+	$(BIN)/pytest -m browser
 
 lint: install
 	$(BIN)/ruff check

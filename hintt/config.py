@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from hintt.errors import UsageError
-from hintt.language import find_language
+from hintt.language import Language, find_language
 from hintt.settings import Settings, Speakers, read_yaml
 
 PRESETS = Path(__file__).parent / "presets"
@@ -74,6 +74,9 @@ class Config(Settings):
     cascade: dict[str, Any] = Field(default_factory=dict)
     """Options of the `cascade` plugin, which runs `asr` when that is a recognizer."""
     language: str | None = None
+    """Several, between commas, are told apart turn by turn."""
+    voices: Path | None = None
+    """A folder with a clip for each person to name."""
     speakers: Speakers = Speakers()
     vocabulary: tuple[str, ...] = ()
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
@@ -86,6 +89,11 @@ class Config(Settings):
     @classmethod
     def _by_code(cls, routes: dict[str, Spec]) -> dict[str, Spec]:
         return {find_language(language).code: spec for language, spec in routes.items()}
+
+    @property
+    def languages(self) -> tuple[Language, ...]:
+        named = (self.language or "").split(",")
+        return tuple(dict.fromkeys(find_language(name) for name in named if name.strip()))
 
     @property
     def corrects(self) -> bool:

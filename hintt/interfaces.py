@@ -49,6 +49,8 @@ class Recording:
     """Where it came from, for messages."""
     turns: tuple[Turn, ...] = ()
     """Filled in by the diarizer for the steps after it."""
+    mixture: tuple[Language, ...] = ()
+    """In place of `language`: each turn is in one of these."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,9 +15,10 @@ from hintt.config import Config
 from hintt.data import seglst
 from hintt.data.inputs import file_recording
 from hintt.data.sources import array_audio
+from hintt.diarize.naming import Voice, enrol, named
+from hintt.diarize.relink import at_most, relink
 from hintt.errors import InputError, UsageError
 from hintt.interfaces import Progress, Recording
-from hintt.language import find_language
 from hintt.parts import Part, Parts
 from hintt.settings import Speakers
 from hintt.store import Store
@@ -47,8 +48,8 @@ class System(Parts):
         super().__init__(config, results)
         self.reused = 0
         """How many transcripts came from the store."""
-        if config.language:
-            find_language(config.language)
+        if len(config.languages) > 1 and config.asr.plugin in plugins.installed("transcribers"):
+            raise UsageError(f"several languages need a recognizer, and not {config.asr.plugin}")
         for spec, groups in self.specs():  # Wrong options should not wait for a download.
             self._options(spec, groups)
             if spec.train is not None:
@@ -74,7 +75,9 @@ class System(Parts):
             recording = Recording("audio", array_audio(audio, rate), source="the array")
         recording = self.configured(recording)
         if language:
-            recording = replace(recording, language=find_language(language))
+            recording = _in_languages(
+                recording, self.config.model_copy(update={"language": language})
+            )
         if num_speakers is not None:
             bounds = Speakers.parse({"min": num_speakers, "max": num_speakers}, "num_speakers")
             recording = replace(recording, speakers=bounds)
@@ -86,8 +89,7 @@ class System(Parts):
 
     def configured(self, recording: Recording) -> Recording:
         """What the user set wins over what a manifest says."""
-        if self.config.language:
-            recording = replace(recording, language=find_language(self.config.language))
+        recording = _in_languages(recording, self.config)
         if self.config.speakers.model_fields_set:
             recording = replace(recording, speakers=self.config.speakers)
         return recording
@@ -124,7 +126,10 @@ class System(Parts):
         """Each recording with its transcript, or with what is wrong with it, in order."""
         for group in groups(recordings):
             try:
+                known = self._voices  # A bad clip should not wait for the first transcript.
                 results = self._run_group(group, progress)
+                if known:
+                    results |= dict(self._name(group, results))
             finally:
                 for recording in group:
                     recording.audio.close()
@@ -163,7 +168,7 @@ class System(Parts):
         return store.key("turns", diarizer, recording.id, recording.audio.digest, bounds)
 
     def _key(self, recording: Recording) -> str:
-        language = recording.language and astuple(recording.language)
+        language = [astuple(x) for x in (recording.language, *recording.mixture) if x]
         heard = self.fingerprints(), self.config.vocabulary, language, recording.locale
         return store.key("transcript", self._turns_key(recording), *heard)
 
@@ -195,8 +200,6 @@ class System(Parts):
         return {r.id: self._attribute(r, t) for r, t in zip(recordings, found, strict=True)}
 
     def _attribute(self, recording: Recording, transcript: Transcript) -> Transcript:
-        from hintt.diarize.relink import at_most, relink
-
         audio, bounds = recording.audio, recording.speakers
         for gap in transcript.gaps:
             log.warning("%s: the model gave nothing usable for %g to %g s", recording.source, *gap)
@@ -204,6 +207,26 @@ class System(Parts):
         if self.config.relink:
             return relink(transcript, audio, self.role("embedder").plugin, bounds)
         return replace(at_most(transcript, bounds.max), turns=recording.turns)
+
+    @cached_property
+    def _voices(self) -> dict[str, Voice]:
+        if self.config.voices is None:
+            return {}
+        finder = self.part(Spec(plugin="vad-cluster"), "diarizers").plugin
+        one = Speakers(max=1)
+        embedder = self.role("embedder", "--speakers").plugin
+        return enrol(
+            self.config.voices, embedder, lambda x: finder.diarize(replace(x, speakers=one))
+        )
+
+    def _name(
+        self, group: Sequence[Recording], results: Results
+    ) -> Iterator[tuple[str, Transcript]]:
+        """After the store, so that enrolling someone recognises nothing again."""
+        embedder = self.role("embedder").plugin
+        for recording in group:
+            if isinstance(found := results[recording.id], Transcript):
+                yield recording.id, named(found, recording.audio, embedder, self._voices)
 
     def _correct(self, results: Results) -> Iterator[tuple[str, Transcript | InputError]]:
         whole = [result for result in results.values() if isinstance(result, Transcript)]
@@ -218,6 +241,16 @@ class System(Parts):
                 if done.faults
                 else done.transcript,
             )
+
+
+def _in_languages(recording: Recording, config: Config) -> Recording:
+    match config.languages:
+        case ():
+            return recording
+        case (only,):
+            return replace(recording, language=only, mixture=())
+        case several:
+            return replace(recording, language=None, mixture=several)
 
 
 def expected_seconds(recording: Recording) -> float:

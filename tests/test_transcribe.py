@@ -172,3 +172,22 @@ def test_given_turns_keep_their_names(hintt, tmp_path):
 )
 def test_wrong_usage(hintt, arguments, message):
     assert message in hintt("transcribe", SAMPLE, *arguments, status=2).err
+
+
+def test_known_voices_are_named_and_a_stranger_is_not(hintt, tmp_path):
+    save(tmp_path / "people" / "The Chair.wav", speech(0))
+    for line in 1, 3:
+        save(tmp_path / "people" / "Treasurer" / f"{line}.flac", speech(line))
+    command = "transcribe", save(tmp_path / "a.wav", speech(2, 5, 4, 6)), *QUICK, "--out", tmp_path
+    hintt(*command)
+    assert "already" in hintt(*command, "--speakers", tmp_path / "people").err
+    assert [row["speaker"] for row in rows(tmp_path / "a.json")] == [
+        "S1",
+        "The Chair",
+        "S1",
+        "Treasurer",
+    ]
+    save(tmp_path / "people" / "Nobody.wav", np.zeros(RATE))
+    assert (
+        "Nobody.wav: no speech" in hintt(*command, "--speakers", tmp_path / "people", status=2).err
+    )

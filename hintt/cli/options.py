@@ -7,7 +7,7 @@ from pathlib import Path
 from hintt.errors import UsageError
 
 _PARTS = ("diarizer", "embedder", "asr", "llm")
-_FORMATS = ("json", "txt", "srt", "vtt", "stm", "rttm")
+_FORMATS = ("json", "txt", "srt", "vtt", "stm", "rttm", "html")
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -38,6 +38,8 @@ def add_output(parser: ArgumentParser, default: str) -> None:
 def printed_format(args: Namespace) -> str:
     if len(args.format or ()) > 1:
         raise UsageError("several formats need a folder: add --out DIR")
+    if args.format == ["html"]:
+        raise UsageError("a page needs a folder: add --out DIR")
     return args.format[0] if args.format else "txt"
 
 
@@ -79,10 +81,15 @@ def system_overrides(args: Namespace) -> list[tuple[str, object]]:
 
 def add_listening(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--language", metavar="CODE", help="such as en or th (default: detected per recording)")
+    add(
+        "--language",
+        metavar="CODE",
+        help="such as en, or en,es for a mixture (default: detected per recording)",
+    )
     add("--num-speakers", type=int, metavar="N", help="default: estimated")
     add("--min-speakers", type=int, metavar="N")
     add("--max-speakers", type=int, metavar="N")
+    add("--speakers", metavar="DIR", help="a clip for each person to name, as NAME.wav")
     add("--vocabulary", metavar="TERMS", help="names and terms to expect, separated by commas")
     add("--preset", default="laptop", metavar="NAME_OR_FILE", help="default: laptop")
     add("--device", help="auto, cpu, cuda or cuda:N")
@@ -98,6 +105,6 @@ def listening_overrides(args: Namespace) -> Iterator[tuple[str, object]]:
         bounds = dict.fromkeys(("min", "max"), args.num_speakers)
     terms = [term.strip() for term in (args.vocabulary or "").split(",") if term.strip()]
     given = {"speakers": bounds, "vocabulary": terms}
-    given |= {"language": args.language, "device": args.device}
+    given |= {"language": args.language, "device": args.device, "voices": args.speakers}
     yield from ((key, value) for key, value in given.items() if value)
     yield from system_overrides(args)

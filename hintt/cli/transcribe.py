@@ -76,7 +76,7 @@ def run(args: Namespace) -> int:
                 finished.append(result)
             for format in () if printed else args.format or ["json", "txt"]:
                 try:
-                    outputs.write(result, format, "transcribe")
+                    outputs.write(result, format, "transcribe", recording.audio)
                 except InputError as error:
                     fail(error)
     if printed:

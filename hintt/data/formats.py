@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from hintt.data import seglst
+from hintt.data.pages import transcript_page
+from hintt.interfaces import Audio
 from hintt.transcript import SENTENCE_ENDS, Segment, Transcript, Word
 
 _LINE_COLUMNS = 42
@@ -57,7 +59,7 @@ def vtt(transcript: Transcript) -> str:
     )
 
 
-FORMATS: dict[str, Callable[[Transcript], str]] = {
+_FORMATS: dict[str, Callable[[Transcript], str]] = {
     "json": lambda transcript: seglst.dumps([transcript]),
     "txt": text,
     "srt": srt,
@@ -67,12 +69,19 @@ FORMATS: dict[str, Callable[[Transcript], str]] = {
 }
 
 
+def one(transcript: Transcript, format: str, audio: Audio | None = None) -> str:
+    """Only a page holds the audio."""
+    if format == "html":
+        return transcript_page(transcript, audio, _clock)
+    return _FORMATS[format](transcript)
+
+
 def render(transcripts: Sequence[Transcript], format: str) -> str:
     """Several transcripts in one text, with headings if the format does not name recordings."""
     if format == "json":
         return seglst.dumps(transcripts)
     headed = len(transcripts) > 1 and format not in ("stm", "rttm")
-    return "".join(f"==> {t.id} <==\n" * headed + FORMATS[format](t) for t in transcripts)
+    return "".join(f"==> {t.id} <==\n" * headed + one(t, format) for t in transcripts)
 
 
 def field(name: str) -> str:

@@ -9,9 +9,9 @@ from itertools import count
 from pathlib import Path
 
 from hintt import store
-from hintt.data.formats import FORMATS
+from hintt.data import formats
 from hintt.errors import InputError
-from hintt.interfaces import Recording
+from hintt.interfaces import Audio, Recording
 from hintt.store import Store
 from hintt.transcript import Transcript
 
@@ -54,11 +54,13 @@ class Outputs:
             break
         return replace(recording, id=id)
 
-    def write(self, transcript: Transcript, format: str, verb: str) -> None:
+    def write(
+        self, transcript: Transcript, format: str, verb: str, audio: Audio | None = None
+    ) -> None:
         """`export` may replace what hintt wrote; `transcribe` only what it wrote itself."""
         assert self.folder
         path = self.folder / f"{file_stem(transcript.id)}.{format}"
-        content = FORMATS[format](transcript).encode()
+        content = formats.one(transcript, format, audio).encode()
 
         def receipt(verb: str, content: bytes) -> str:
             return store.key(verb, path.name, hashlib.sha256(content).hexdigest())

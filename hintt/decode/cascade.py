@@ -15,7 +15,7 @@ from hintt.device import halving
 from hintt.interfaces import Clip, Progress, Recognition, Recognizer, Recording, Transcriber
 from hintt.language import Language, find_language
 from hintt.settings import Options
-from hintt.transcript import Segment, Transcript
+from hintt.transcript import Segment, Transcript, Turn
 
 _SHORTEST_TURN = 0.1
 _SHORTEST_HALVED = 8.0
@@ -82,14 +82,19 @@ class Cascade(Transcriber):
     def _plan(self, recording: Recording) -> list[_Job]:
         if not recording.turns:
             return []
-        language = recording.language or self._detect_language(recording)
-        recognizer = self.recognizers(language)
-        packs = self.options.pack and recognizer.packs
-        windows = self._windows(recording, recognizer.longest, packs)
-        return [
-            _Job(recording, language, window, recording.audio.duration / len(windows))
-            for window in windows
-        ]
+        if recording.mixture:
+            spoken = self._turn_languages(recording)
+        else:
+            spoken = dict.fromkeys(
+                recording.turns, recording.language or self._detect_language(recording)
+            )
+        plans = []
+        for language in dict.fromkeys(spoken.values()):
+            recognizer = self.recognizers(language)
+            own = replace(recording, turns=tuple(t for t in spoken if spoken[t] == language))
+            windows = self._windows(own, recognizer.longest, self.options.pack and recognizer.packs)
+            plans += [(language, window) for window in windows]
+        return [_Job(recording, *plan, recording.audio.duration / len(plans)) for plan in plans]
 
     def _windows(self, recording: Recording, longest: float, packs: bool) -> list[Window]:
         margin = self.options.margin
@@ -101,6 +106,20 @@ class Cascade(Transcriber):
         ]
         pieces = packing.with_margins(turns, margin)
         return packing.pack(pieces, longest) if packs else [[piece] for piece in pieces]
+
+    def _turn_languages(self, recording: Recording) -> dict[Turn, Language]:
+        """A turn too brief to tell is in the language that its speaker last used."""
+        detector, spoken = self.recognizers(None), {}
+        latest: dict[str, Language] = {}
+        for turn in recording.turns:
+            if turn.end - turn.start >= _SHORTEST_REHEARD or turn.speaker not in latest:
+                wave = recording.audio.read(
+                    turn.start, min(turn.end, turn.start + 30), detector.rate
+                )
+                chances = detector.detect_language(wave)
+                latest[turn.speaker] = max(recording.mixture, key=lambda x: chances.get(x.code, 0))
+            spoken[turn] = latest[turn.speaker]
+        return spoken
 
     def _detect_language(self, recording: Recording) -> Language:
         """Ask the middle of the speech, where jingles are rare, and two more places if unsure."""

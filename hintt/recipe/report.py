@@ -14,6 +14,7 @@ from hintt.errors import HinttError
 from hintt.recipe import questions
 from hintt.recipe.correct import correcting
 from hintt.recipe.decode import decoded
+from hintt.recipe.page import write_page
 from hintt.recipe.work import REFERENCE, Experiment
 from hintt.score import normalize, tables
 from hintt.score.pairing import pair
@@ -26,7 +27,7 @@ _LIBRARIES = ("hintt", "torch", "transformers", "meeteval", "pyannote.metrics")
 
 
 def run(experiment: Experiment) -> None:
-    scores = {}
+    scores, pairs = {}, {}
     for split in experiment.test_sets:
         heard = final = read_transcripts(decoded(experiment, split))
         folder = experiment.folder / split
@@ -38,6 +39,7 @@ def run(experiment: Experiment) -> None:
         references = list(map(manifests.cut_labels, experiment.cuts(split, experiment.locales)))
         if any(reference.segments for reference in references):
             scores[split] = _score(experiment, references, heard, final)
+            pairs[split] = pair(references, final)
             if experiment.config.qa:
                 scores[split]["qa"] = questions.judge(experiment, split)
         else:
@@ -54,8 +56,9 @@ def run(experiment: Experiment) -> None:
     )
     store.write(experiment.folder / "scores.json", json.dumps(scores, indent=1))
     store.write(experiment.folder / "RESULTS.md", "\n".join([heading, *sections]))
+    write_page(experiment, scores, pairs)
     print(*sections, sep="\n")
-    log.info("written to %s", experiment.folder / "RESULTS.md")
+    log.info("written to RESULTS.md and report.html in %s", experiment.folder)
 
 
 def _score(
@@ -64,11 +67,11 @@ def _score(
     heard: Sequence[Transcript],
     final: Sequence[Transcript],
 ) -> Summary:
-    def score(transcripts: Sequence[Transcript], choose: bool = False) -> Summary:
+    def score(transcripts: Sequence[Transcript], **more: bool) -> Summary:
         pairs = [both for both in pair(references, transcripts) if both[0].segments]
-        return summarize(pairs, experiment.config.score, experiment.known_locales, best=choose)
+        return summarize(pairs, experiment.config.score, experiment.known_locales, **more)
 
-    summary = score(final)
+    summary = score(final, blame=True)
     turns = experiment.config.diarizer if any(each.turns for each in final) else None
     summary["diarization"] = (
         "reference" if turns == REFERENCE else turns.plugin if turns else "its own"
@@ -76,7 +79,7 @@ def _score(
     if final is not heard:
         summary["uncorrected"] = score(heard)
     if any(len(segment.hypotheses) > 1 for each in heard for segment in each.segments):
-        summary["oracle"] = score(heard, choose=True)
+        summary["oracle"] = score(heard, best=True)
     return summary
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from hintt.config import Scoring
@@ -31,33 +32,43 @@ def rates(counts: Counts) -> dict[str, float | None]:
     }
 
 
+def seglst(transcript: Transcript, tokens: Callable[[str], str]) -> Any:
+    from meeteval.io import SegLST
+
+    if len({s.speaker for s in transcript.segments}) > MAX_SPEAKERS:
+        raise InputError(f"{transcript.id}: more than the limit of {MAX_SPEAKERS} speakers")
+    return SegLST(
+        [
+            {"session_id": transcript.id, "speaker": s.speaker, "words": words}
+            | {"start_time": s.start, "end_time": s.end}
+            for s in transcript.segments
+            if (words := tokens(s.text))
+        ]
+    )
+
+
+def timed_errors(
+    reference: Transcript, hypothesis: Transcript, tokens: Callable[[str], str], settings: Scoring
+) -> Any:
+    from meeteval.wer.wer.time_constrained import tcp_word_error_rate
+
+    sides = seglst(reference, tokens), seglst(replace(hypothesis, id=reference.id), tokens)
+    logging.disable(logging.WARNING)  # MeetEval warns of a speaker who overlaps their own words.
+    try:
+        return tcp_word_error_rate(*sides, collar=settings.collar)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def word_counts(
     reference: Transcript, hypothesis: Transcript, tokens: Callable[[str], str], settings: Scoring
 ) -> dict[str, int]:
-    from meeteval.io import SegLST
     from meeteval.wer.wer.cp import cp_word_error_rate
-    from meeteval.wer.wer.time_constrained import tcp_word_error_rate
 
-    def rows(transcript: Transcript) -> Any:
-        if len({s.speaker for s in transcript.segments}) > MAX_SPEAKERS:
-            raise InputError(f"{transcript.id}: more than the limit of {MAX_SPEAKERS} speakers")
-        said = ((s, tokens(s.text)) for s in transcript.segments)
-        return SegLST(
-            [
-                {"speaker": s.speaker, "start_time": s.start, "end_time": s.end, "words": words}
-                for s, words in said
-                if words
-            ]
-        )
-
-    sides = rows(reference), rows(hypothesis)
-    logging.disable(logging.WARNING)  # MeetEval warns of a speaker who overlaps their own words.
-    try:
-        timed = tcp_word_error_rate(*sides, collar=settings.collar)
-        untimed = cp_word_error_rate(*sides)
-    finally:
-        logging.disable(logging.NOTSET)
-    return {"length": timed.length, "tcp_errors": timed.errors, "cp_errors": untimed.errors}
+    timed = timed_errors(reference, hypothesis, tokens, settings)
+    sides = seglst(reference, tokens), seglst(replace(hypothesis, id=reference.id), tokens)
+    errors = {"tcp_errors": timed.errors, "cp_errors": cp_word_error_rate(*sides).errors}
+    return {"length": timed.length, **errors}
 
 
 def time_counts(reference: Transcript, hypothesis: Transcript, settings: Scoring) -> dict[str, int]:

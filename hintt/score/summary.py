@@ -12,8 +12,8 @@ from hintt.data.locale import Locales, Unit
 from hintt.errors import UsageError
 from hintt.language import find_language
 from hintt.score import normalize
-from hintt.score.metrics import RATES, Counts, rates, time_counts, word_counts
-from hintt.score.oracle import oracle
+from hintt.score.metrics import RATES, Counts, rates, time_counts, timed_errors, word_counts
+from hintt.score.oracle import oracle, rightly_attributed
 from hintt.score.pairing import Pair
 
 type Summary = dict[str, Any]
@@ -24,9 +24,11 @@ def summarize(
     settings: Scoring,
     locales: Locales,
     language: str | None = None,
+    *,
     best: bool = False,
+    blame: bool = False,
 ) -> Summary:
-    """With `best`, each segment's best hypothesis is scored."""
+    """`best` scores each segment's best hypothesis. `blame` also counts errors but for speakers."""
     groups: dict[tuple[Unit, str], list[Pair]] = defaultdict(list)
     for pair in pairs:
         groups[_group(pair, locales, language)].append(pair)
@@ -48,6 +50,11 @@ def summarize(
             counts = Counter(time_counts(reference, hypothesis, settings))
             if has_words:
                 counts.update(word_counts(reference, hypothesis, tokens, settings))
+                if blame:
+                    ideal = rightly_attributed(reference, hypothesis)
+                    counts["any_speaker_errors"] = timed_errors(
+                        reference, ideal, tokens, settings
+                    ).errors
             recordings[reference.id] = {"locale": name, **counts}
             total.update(counts)
         everything.update(total)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hintt.score.normalize import DESCRIPTIONS
 from hintt.score.summary import Summary
 
-_HEADINGS = {
+HEADINGS = {
     "tcpwer": "tcpWER",
     "cpwer": "cpWER",
     "der": "DER",
@@ -48,15 +48,13 @@ def method(summary: Summary) -> str:
 
 def by_locale(summary: Summary) -> str:
     rows = [
-        [name, row["unit"], row["recordings"], *map(row.get, _HEADINGS)]
+        [name, row["unit"], row["recordings"], *map(row.get, HEADINGS)]
         for name, row in summary["locales"].items()
     ]
     if len(rows) > 1:
         for name, row in ("mean of locales", summary), ("pooled", summary["pooled"]):
-            rows.append([name, "", len(summary["recordings"]), *map(row.get, _HEADINGS)])
-    return (
-        f"{table(['Locale', 'Unit', 'Recordings', *_HEADINGS.values()], rows)}\n{method(summary)}"
-    )
+            rows.append([name, "", len(summary["recordings"]), *map(row.get, HEADINGS)])
+    return f"{table(['Locale', 'Unit', 'Recordings', *HEADINGS.values()], rows)}\n{method(summary)}"
 
 
 def side_by_side(systems: Mapping[str, Summary], metric: str) -> str:
@@ -85,13 +83,13 @@ def papers_tables(systems: Mapping[str, Summary]) -> str:
 
 def _dixtral_tables(systems: Mapping[str, Summary]) -> list[str]:
     named = {f"{name} (turns: {each['diarization']})": each for name, each in systems.items()}
-    return [f"### {_HEADINGS[x]}\n\n{side_by_side(named, x)}" for x in ("cpwer", "tcpwer", "der")]
+    return [f"### {HEADINGS[x]}\n\n{side_by_side(named, x)}" for x in ("cpwer", "tcpwer", "der")]
 
 
 def _hintt_tables(systems: Mapping[str, Summary]) -> list[str]:
     parts = ("miss", "false_alarm", "confusion", "der")
     rows = ([system, *map(summary.get, parts)] for system, summary in systems.items())
-    breakdown = table(["System", *(_HEADINGS[part] for part in parts)], rows)
+    breakdown = table(["System", *(HEADINGS[part] for part in parts)], rows)
     with_variants = {
         system + ending: summary[key] if key else summary
         for system, summary in systems.items()
