@@ -11,7 +11,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from hintt import plugins, store
-from hintt.config import Config
+from hintt.config import Config, Spec
 from hintt.data import seglst
 from hintt.data.inputs import file_recording
 from hintt.data.sources import array_audio

@@ -14,7 +14,7 @@ from hintt.errors import InputError, UsageError
 from hintt.interfaces import Audio, Embedder, Floats, Recording, Thresholds
 from hintt.transcript import Transcript, Turn
 
-_ALLOWANCE = 1.0
+_ALLOWANCE = 1.2  # Chosen on training speakers, where it names 98% and 0.2% of strangers.
 _MOST_TURNS = 100
 _SETTLED_SECONDS = 30
 
