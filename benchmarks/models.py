@@ -18,7 +18,6 @@ from hintt.device import pick_device, pick_dtype
 from hintt.diarize.clustering import agglomerate, assign
 from hintt.models import fbank, wavlm
 from hintt.models.causal import prepare_for_search
-from hintt.models.layers import pack_linears
 from hintt.models.qwen3_asr import Qwen3Asr
 from hintt.models.resnet import ResNet34
 from hintt.models.segmenter import Architecture, Segmenter
@@ -58,7 +57,7 @@ def whisper() -> None:
         stock = transformers.WhisperForConditionalGeneration(config).to(DTYPE).eval()
         network = Network(config.to_dict()).to(DTYPE).eval()
     network.load_state_dict({n.removeprefix("model."): x for n, x in stock.state_dict().items()})
-    pack_linears(network)
+    network.for_search()
     features = torch.randn(rows, 80, 3000).to(DEVICE, DTYPE)
     prompts, end = [[50258, 50259, 50359, 50363]] * rows, 50257
     words = SimpleNamespace(

@@ -10,7 +10,7 @@ from hintt.settings import Precision
 
 log = logging.getLogger(__name__)
 
-_CPU_CACHE_BYTES = 580e6
+_CPU_CACHE_BYTES = 400e6
 
 
 def pick_device(name: str) -> torch.device:
@@ -38,7 +38,7 @@ def pick_dtype(device: torch.device, precision: Precision = "auto") -> torch.dty
 def batch_size(device: torch.device, row_bytes: float) -> int:
     """How many rows to decode at once. It follows the kind of GPU, not what else runs on it."""
     if device.type == "cpu":
-        return int(min(max(_CPU_CACHE_BYTES // row_bytes, 4 * (row_bytes < 1e9), 1), 16))
+        return int(min(max(_CPU_CACHE_BYTES // row_bytes, 4 * (row_bytes < 1e9), 1), 24))
     memory = torch.cuda.get_device_properties(device).total_memory
     return int(min(max(memory / 4 // row_bytes, 1), 256))
 

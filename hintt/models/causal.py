@@ -9,9 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from hintt.decode.search import Decoding
-from hintt.models.layers import keep_rows, pack_linears
-
-_ROOM = 256
+from hintt.models.layers import Cache, pack_linears
 
 
 def _attend(
@@ -34,25 +32,7 @@ def prepare_for_search(body: Any, head_owner: nn.Module) -> None:
     AttentionInterface.register("hintt", _attend)
     body.config._attn_implementation = "hintt"
     pack_linears(body)
-    pack_linears(head_owner, only="lm_head")
-
-
-class _Cache:
-    def __init__(self) -> None:
-        self.layers: dict[int, Tensor] = {}
-        """Keys and values: (B, 2, heads, room, width)."""
-        self.filled = 0
-
-    def update(self, keys: Tensor, values: Tensor, layer: int, **_: Any) -> tuple[Tensor, Tensor]:
-        stop, old = self.filled + keys.shape[2], self.layers.get(layer)
-        if old is None or old.shape[3] < stop:
-            room = stop + max(_ROOM, stop // 4)
-            self.layers[layer] = keys.new_empty(len(keys), 2, keys.shape[1], room, keys.shape[3])
-            if old is not None:
-                self.layers[layer][:, :, :, : self.filled] = old[:, :, :, : self.filled]
-        both = self.layers[layer][:, :, :, :stop]
-        both[:, 0, :, self.filled :], both[:, 1, :, self.filled :] = keys, values
-        return both[:, 0], both[:, 1]
+    pack_linears(head_owner, "lm_head")
 
 
 class CausalDecoding(Decoding):
@@ -68,7 +48,7 @@ class CausalDecoding(Decoding):
         text: Callable[[Sequence[int]], str],
     ) -> None:
         self.body, self.head, self.prompts, self._text = body, head, prompts, text
-        self.limits, self.stop_tokens, self.cache = limits, stop_tokens, _Cache()
+        self.limits, self.stop_tokens, self.cache = limits, stop_tokens, Cache()
         self.groups = body.config.num_attention_heads // body.config.num_key_value_heads
 
     def start(self, width: int) -> Tensor:
@@ -104,9 +84,7 @@ class CausalDecoding(Decoding):
 
     def select(self, rows: Sequence[int]) -> None:
         self.places, self.real = self.places[list(rows)], self.real[list(rows)]
-        for layer, both in self.cache.layers.items():
-            keep_rows(both[:, :, :, : self.cache.filled], list(rows))
-            self.cache.layers[layer] = both[: len(rows)]
+        self.cache.select(rows)
 
     def text(self, tokens: Sequence[int]) -> str:
         return self._text(tokens)

@@ -24,7 +24,6 @@ from hintt.models import fddt
 from hintt.models.checkpoints import TRANSFORMERS_FILES
 from hintt.models.dicow_training import DicowTask
 from hintt.models.fddt import ConditionedTraining
-from hintt.models.layers import pack_linears
 from hintt.models.whisper import WhisperModel
 from hintt.models.whisper_network import Network
 from hintt.models.whisper_timed import TimedDecoding
@@ -68,7 +67,7 @@ class Dicow(WhisperModel, Transcriber):
     def network(self) -> Network:
         if self.is_plain:
             raise HinttError(f"{self.folder} is a plain Whisper; stage 4 can condition it")
-        return pack_linears(self.load(self._build, self.device, self.dtype, fddt.CTC_NAMES))
+        return self.load(self._build, self.device, self.dtype, fddt.CTC_NAMES).for_search()
 
     def task(self, settings: ConditionedTraining) -> DicowTask:
         network = self.load(self._build, torch.device("cpu"), torch.float32, fddt.CTC_NAMES)

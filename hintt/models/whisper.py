@@ -16,14 +16,15 @@ from hintt.errors import HinttError
 from hintt.interfaces import Clip, Floats, Recognition, Recognizer
 from hintt.models import mel
 from hintt.models.checkpoints import TRANSFORMERS_FILES, load_strictly, read_safetensors
-from hintt.models.layers import pack_linears
 from hintt.models.whisper_decoding import Vocabulary, WhisperDecoding
+from hintt.models.whisper_memory import is_shared
 from hintt.models.whisper_network import Network
 from hintt.models.whisper_training import WhisperTask
 from hintt.settings import Precision
 from hintt.train.speech import RecognizerTraining
 
 _SAMPLES = 480_000
+_USUAL_TOKENS = 150
 
 
 class WhisperModel:
@@ -67,9 +68,9 @@ class WhisperModel:
 
     def features(self, waves: Sequence[Floats], device: torch.device | None = None) -> Tensor:
         """(B, bins, 3000)."""
-        padded = np.stack([np.pad(w, (0, max(0, _SAMPLES - len(w))))[:_SAMPLES] for w in waves])
-        samples = torch.from_numpy(padded).to(device or self.device)
-        return mel.log_mel(samples, self.shape["num_mel_bins"])
+        padded = (np.pad(w, (0, max(0, _SAMPLES - len(w))))[None, :_SAMPLES] for w in waves)
+        samples = (torch.from_numpy(wave).to(device or self.device) for wave in padded)
+        return torch.cat([mel.log_mel(wave, self.shape["num_mel_bins"]) for wave in samples])
 
     def in_parts(self, encode: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """On a processor, one window at a time stays within the cache."""
@@ -86,9 +87,10 @@ class WhisperModel:
 
     def rows(self, beam: int) -> int:
         """How many windows to decode at once."""
-        entries = self.shape["max_source_positions"] + beam * self.shape["max_target_positions"]
-        cache = 2 * entries * self.shape["d_model"] * self.shape["decoder_layers"]
-        return batch_size(self.device, cache * self.dtype.itemsize)
+        shared = is_shared(torch.empty(0, dtype=self.dtype, device=self.device), beam)
+        layers, frames = self.shape["decoder_layers"], self.shape["max_source_positions"]
+        entries = frames * (2 if shared else layers) + layers * beam * _USUAL_TOKENS
+        return batch_size(self.device, 2 * entries * self.shape["d_model"] * self.dtype.itemsize)
 
 
 class WhisperOptions(SearchOptions):
@@ -111,7 +113,7 @@ class Whisper(WhisperModel, Recognizer):
 
     @cached_property
     def network(self) -> Network:
-        return pack_linears(self.load(lambda: Network(self.shape), self.device, self.dtype))
+        return self.load(lambda: Network(self.shape), self.device, self.dtype).for_search()
 
     def task(self, settings: RecognizerTraining) -> WhisperTask:
         network = self.load(lambda: Network(self.shape), torch.device("cpu"), torch.float32)

@@ -13,8 +13,9 @@ from hintt.decode.alignment import timed_words, token_starts
 from hintt.decode.search import Beam, Decoding
 from hintt.errors import HinttError, InputError
 from hintt.language import Language, find_language
-from hintt.models.layers import keep_rows
-from hintt.models.whisper_network import LayerCache, Network
+from hintt.models.layers import Cache
+from hintt.models.whisper_memory import remember
+from hintt.models.whisper_network import Network
 from hintt.transcript import Word
 
 FRAME = 0.02
@@ -84,7 +85,7 @@ class WhisperDecoding(Decoding):
         self.heads = vocabulary.alignment_heads or upper_half
         self.items = list(range(len(prompts)))
         self.asked: list[tuple[list[int], Tensor]] = []
-        self.filled = 0
+        self.cache = Cache()
 
     def start(self, width: int) -> Tensor:
         first = self._prefill(width)
@@ -93,8 +94,13 @@ class WhisperDecoding(Decoding):
 
     def _prefill(self, width: int) -> Tensor:
         length = self.prompts.shape[1]
-        self.caches = self.network.decoder.listen(self.encoded, length + self.limits[0] * width)
-        self.keys = torch.stack([self.caches[i].audio_keys[:, h] for i, h in self.heads], 1)
+        attentions = [layer.encoder_attn for layer in self.network.decoder.layers]
+        self.memory = remember(attentions, self.encoded, width)
+        to_keys = [attentions[i].k_proj.weight.chunk(attentions[i].heads)[h] for i, h in self.heads]
+        self.keys = (
+            (self.encoded @ torch.cat(to_keys).T).unflatten(2, (len(to_keys), -1)).transpose(1, 2)
+        )
+        del self.encoded
         causal = self.prompts.new_ones(length, length, dtype=torch.bool).tril()
         return self._run(self.prompts, slice(length), causal, 1)[:, 0]
 
@@ -106,26 +112,15 @@ class WhisperDecoding(Decoding):
         return self._run(tokens, slice(place, place + 1), ancestors, tokens.shape[1])
 
     def _run(self, tokens: Tensor, places: slice, mask: Tensor | None, last: int) -> Tensor:
-        states, queries = self.network.decoder(tokens, places, self.caches, self.filled, mask)
-        self.filled += tokens.shape[1]
+        states, queries = self.network.decoder(tokens, places, self.cache, self.memory, mask)
         asked = torch.stack([queries[layer][:, head, -last:] for layer, head in self.heads], 1)
         self.asked.append((self.items, asked))
         return self.network.proj_out(states[:, -last:]).float().log_softmax(-1) + self.bans
 
     def select(self, rows: Sequence[int]) -> None:
         self.items = [self.items[row] for row in rows]
-        for cache in self.caches:
-            keep_rows(cache.keys[:, :, : self.filled], list(rows))
-            keep_rows(cache.values[:, :, : self.filled], list(rows))
-        self.caches = [
-            LayerCache(
-                keep_rows(cache.audio_keys, list(rows)),
-                keep_rows(cache.audio_values, list(rows)),
-                cache.keys[: len(rows)],
-                cache.values[: len(rows)],
-            )
-            for cache in self.caches
-        ]
+        self.cache.select(rows)
+        self.memory.select(rows)
 
     def text(self, tokens: Sequence[int]) -> str:
         return self.vocabulary.text(tokens)

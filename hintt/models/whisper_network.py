@@ -5,28 +5,18 @@ copy of the audio's keys and values for every beam.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from hintt.models.layers import Linear, attend
+from hintt.models.layers import Cache, Linear, attend, pack_linears
+from hintt.models.whisper_memory import Memory
 
 type Shape = Mapping[str, Any]
 """A checkpoint's config.json."""
-
-
-@dataclass(slots=True)
-class LayerCache:
-    """Keys and values, each (B, heads, length, width)."""
-
-    audio_keys: Tensor
-    audio_values: Tensor
-    keys: Tensor
-    values: Tensor
 
 
 class Attention(nn.Module):
@@ -91,17 +81,16 @@ class _DecoderLayer(_Layer):
         return self.feed_forward(x + self.encoder_attn(self.encoder_attn_layer_norm(x), encoded))
 
     def step(
-        self, x: Tensor, cache: LayerCache, filled: int, mask: Tensor | None
+        self, x: Tensor, index: int, cache: Cache, memory: Memory, mask: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        normed, stop = self.self_attn_layer_norm(x), filled + x.shape[1]
-        keys, values = cache.keys[:, :, :stop], cache.values[:, :, :stop]
-        keys[:, :, filled:], values[:, :, filled:] = self.self_attn.keys_values(normed)
-        queries = self.self_attn.queries(normed)
-        x = x + self.self_attn.merge(
-            functional.scaled_dot_product_attention(queries, keys, values, mask)
+        normed = self.self_attn_layer_norm(x)
+        own = (
+            self.self_attn.queries(normed),
+            *cache.update(*self.self_attn.keys_values(normed), index),
         )
+        x = x + self.self_attn.merge(functional.scaled_dot_product_attention(*own, mask))
         queries = self.encoder_attn.queries(self.encoder_attn_layer_norm(x))
-        x = x + self.encoder_attn.merge(attend(queries, cache.audio_keys, cache.audio_values))
+        x = x + self.encoder_attn.merge(memory.attend(index, queries))
         return self.feed_forward(x), queries
 
 
@@ -146,31 +135,16 @@ class Decoder(nn.Module):
             x = layer(x, encoded)
         return self.layer_norm(x)
 
-    def listen(self, encoded: Tensor, entries: int) -> list[LayerCache]:
-        """The cache for some encoded audio, with room for `entries` tokens a row."""
-        caches = []
-        for layer in self.layers:
-            keys, values = layer.encoder_attn.keys_values(encoded)
-            room = keys.new_empty(2, *keys.shape[:2], entries, keys.shape[3])
-            # A processor multiplies quickest by keys that are stored transposed.
-            keys = keys.mT.contiguous().mT if keys.is_cpu else keys.contiguous()
-            caches.append(LayerCache(keys, values.contiguous(), *room))
-        return caches
-
     def forward(
-        self,
-        tokens: Tensor,
-        places: slice,
-        caches: list[LayerCache],
-        filled: int,
-        mask: Tensor | None,
+        self, tokens: Tensor, places: slice, cache: Cache, memory: Memory, mask: Tensor | None
     ) -> tuple[Tensor, list[Tensor]]:
         """The last states, and each layer's queries to the audio."""
         x = self.embed_tokens(tokens) + self.embed_positions.weight[places]
         queries = []
-        for layer, cache in zip(self.layers, caches, strict=True):
-            x, asked = layer.step(x, cache, filled, mask)
+        for index, layer in enumerate(self.layers):
+            x, asked = layer.step(x, index, cache, memory, mask)
             queries.append(asked)
+        cache.filled += tokens.shape[1]
         return self.layer_norm(x), queries
 
 
@@ -181,6 +155,10 @@ class Network(nn.Module):
         super().__init__()
         self.encoder, self.decoder = Encoder(shape), Decoder(shape)
         self.proj_out = Linear(shape["d_model"], shape["vocab_size"], bias=False)
+
+    def for_search(self) -> Self:
+        """The decoder's keys and values for the audio stay readable, for `Memory`."""
+        return pack_linears(self, r"(?!.*encoder_attn\.[kv]_proj).*")
 
     def recompute(self, enabled: bool) -> None:
         """Activation checkpointing."""
