@@ -13,6 +13,7 @@ python benchmarks/compare.py "$corpus/real/calls"
 python benchmarks/compare.py "$corpus/real/meetings"
 python benchmarks/models.py
 python benchmarks/limits.py
+python benchmarks/speakers.py "$corpus/utterances/index.tsv"
 
 mlcslm() { egs/mlcslm2/run.sh --corpus "$corpus/mlcslm-mini" --work-dir "$work/mlcslm" "$@"; }
 mlcslm --config conf/segmenter.yaml

@@ -1,6 +1,8 @@
 """Which processor runs a model, and in what precision."""
 
+import ctypes
 import logging
+import platform
 from collections.abc import Callable, Sequence
 
 import torch
@@ -60,3 +62,11 @@ def halving[Item, Result](
         return attempt(items[: len(items) // 2]) + attempt(items[len(items) // 2 :])
 
     return attempt
+
+
+def keep_freed_memory() -> None:
+    """glibc would give large buffers back at once, and fault them in again at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_max, trim_threshold = -4, -1
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)

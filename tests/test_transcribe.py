@@ -191,3 +191,13 @@ def test_known_voices_are_named_and_a_stranger_is_not(hintt, tmp_path):
     assert (
         "Nobody.wav: no speech" in hintt(*command, "--speakers", tmp_path / "people", status=2).err
     )
+
+
+def test_relinking_mends_any_diarizers_turns(hintt, tmp_path):
+    audio, first = save(tmp_path / "a.wav", speech(0, 1, 5, 6)), len(speech(0, 1)) / RATE
+    lines = f"0 {first} <NA> <NA> x", f"{first} 3.7 <NA> <NA> y", f"{first + 4.1} 3.9 <NA> <NA> x"
+    (turns := tmp_path / "a.rttm").write_text("".join(f"SPEAKER a 1 {line}\n" for line in lines))
+    options = "--diarizer", f"rttm:{turns}", "--set", "relink=true", "--out", tmp_path
+    hintt("transcribe", audio, *QUICK, *options)
+    found = [(row["speaker"], row["words"].split()[0]) for row in rows(tmp_path / "a.json")]
+    assert found == [("S1", "Good"), ("S2", "The"), ("S1", "Then"), ("S2", "That")]

@@ -26,6 +26,7 @@ class Simulation(Settings):
     seconds: Annotated[float, Field(gt=0, le=14400)] = 60
     overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.3
     lead: Annotated[float, Field(gt=0, lt=1)] | None = None
+    brief: Annotated[float, Field(ge=0, le=1)] = 0
     conditions: tuple[Condition, ...] = ("clean",)
     seed: Annotated[int, Field(ge=0)] = 0
 
@@ -119,6 +120,13 @@ def _timeline(
             who = int(random.choice(others))
         unused[who] = unused[who] or [cast[who][i] for i in random.permutation(len(cast[who]))]
         cut = unused[who].pop()
+        text = " ".join((cut.supervisions[0].text or "").split())
+        if settings.brief and random.random() < settings.brief and cut.duration > 2:
+            middle = {
+                "offset": cut.duration / 2 - 0.5,
+                "duration": round(random.uniform(0.4, 1), 2),
+            }
+            cut, text = cut.truncate(**middle), ""  # Nobody knows which words those are.
         wanted = (settings.overlap * (speech + cut.duration) - overlapped) / (1 + settings.overlap)
         room = ends.max() - max(ends[who] + 0.2, np.sort([0, *ends])[-2])
         early = min(wanted * random.uniform(0.7, 1.3), room)
@@ -126,5 +134,4 @@ def _timeline(
         shared = min(max(early, 0), cut.duration)
         speech, overlapped = speech + cut.duration - shared, overlapped + shared
         ends[who], spoken[who] = start + cut.duration, spoken[who] + cut.duration
-        text = " ".join((cut.supervisions[0].text or "").split())
         yield Segment(f"O{who + 1}", round(float(start), 3), round(float(ends[who]), 3), text), cut

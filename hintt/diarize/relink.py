@@ -1,17 +1,19 @@
-"""Telling speakers apart again over a whole recording, after a model that only saw windows."""
+"""Telling speakers apart again over a whole recording, after any diarizer or unified model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from hintt.diarize.cells import embed_cells
 from hintt.diarize.counting import find_speakers
-from hintt.diarize.smoothing import group_centres
+from hintt.diarize.smoothing import Labels, group_centres
+from hintt.diarize.turns import runs
 from hintt.interfaces import Audio, Embedder
 from hintt.settings import Speakers
-from hintt.transcript import Segment, Transcript, speaker_names
+from hintt.transcript import Segment, Transcript, Word, speaker_names
 
 _WINDOW, _STEP = 1.6, 0.4
 _NEAR = 15.0  # Within this many seconds, a model has both voices in view.
@@ -40,9 +42,46 @@ def relink(
         # A brief sound says little about its voice, so it follows what the model took it for.
         votes = claims[near][[other.speaker == segment.speaker for other in segments[near]]].sum(0)
         chosen.append(int((fit + _TRUST * votes / votes.sum()).argmax()))
-    names = speaker_names(chosen)
-    named = (replace(s, speaker=names[label]) for s, label in zip(segments, chosen, strict=True))
-    return replace(transcript, segments=tuple(named))
+    own = np.split(labels, np.cumsum(counts[:-1]))
+    parts = [part for each in zip(segments, chosen, own, strict=True) for part in _split(*each)]
+    names = speaker_names(label for _, label in parts)
+    return replace(transcript, segments=tuple(replace(s, speaker=names[x]) for s, x in parts))
+
+
+def _split(segment: Segment, label: int, cells: Labels) -> Iterator[tuple[Segment, int]]:
+    """Between words, wherever another voice goes on for long enough to be sure of."""
+    step, sure = (segment.end - segment.start) / len(cells), cells.copy()
+    for first, stop in runs(cells != label):
+        if (stop - first) * step < _SURELY_SOMEONE:
+            sure[first:stop] = label
+    if not segment.words or (sure == label).all():
+        yield segment, label
+        return
+
+    def voice(word: Word) -> int:
+        return int(
+            sure[min(int(((word.start + word.end) / 2 - segment.start) / step), len(sure) - 1)]
+        )
+
+    for heard, run in groupby(segment.words, voice):
+        first, last = (words := list(run))[0], words[-1]
+        moved = tuple(
+            replace(w, first=w.first - first.first, stop=w.stop - first.first) for w in words
+        )
+        text = segment.text[first.first : last.stop]
+        yield (
+            Segment(
+                segment.speaker,
+                first.start,
+                last.end,
+                text,
+                segment.language,
+                moved,
+                (),
+                segment.flags,
+            ),
+            heard,
+        )
 
 
 def _speech(segments: Sequence[Segment]) -> Counter[str]:

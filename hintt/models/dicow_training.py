@@ -60,9 +60,7 @@ class DicowTask(WhisperTask):
             answer.append(token(segment.start))
             if segment.end > example.end:
                 break
-            # A frozen decoder has hardly ever written in capitals.
-            text = segment.text.capitalize() if segment.text.isupper() else segment.text
-            answer += [*words.encode(text), token(segment.end)]
+            answer += [*self.spelled(segment), token(segment.end)]
         return words.prompt(example.language)[:-1], [*answer, words.end]
 
     def collate(self, examples: Sequence[Example], seeds: Sequence[int]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from hintt.models.whisper_network import Network
 from hintt.train.augment import spec_augment
 from hintt.train.speech import RecognizerTraining, add_lora, merged_state, padded, utterances
 from hintt.train.task import IGNORED, Example, Task
+from hintt.transcript import Segment
 
 if TYPE_CHECKING:
     from hintt.models.whisper import WhisperModel
@@ -43,10 +44,15 @@ class WhisperTask(Task):
     def stretches(self, recording: Example, training: bool) -> Iterator[Example]:
         return utterances(recording, self.model.longest)
 
+    def spelled(self, segment: Segment) -> list[int]:
+        """Whisper has hardly any tokens for whole sentences in capitals, as some corpora have."""
+        shouted = segment.text.isupper() and " " in segment.text
+        return self.model.vocabulary.encode(segment.text.capitalize() if shouted else segment.text)
+
     def lesson(self, example: Example) -> tuple[list[int], list[int]]:
         """The prompt, and the tokens to learn after it."""
         words = self.model.vocabulary
-        return words.prompt(example.language), [*words.encode(example.segments[0].text), words.end]
+        return words.prompt(example.language), [*self.spelled(example.segments[0]), words.end]
 
     def collate(self, examples: Sequence[Example], seeds: Sequence[int]) -> dict[str, Tensor]:
         waves = [example.wave(mel.RATE) for example in examples]

@@ -14,7 +14,7 @@ _FIRST = {
     r"\bwi[ -]fi\b": "wifi",
     r"\bgoin\b": "going",
     r"\bshan't\b": "shall not",
-    r"\bain't\b": "ain not",
+    r"(?<!\S)ain't(?!\S)": "ain not",
     r"\bokay\b": "ok",
     r"\bsetup\b": "set up",
     r"\beveryday\b": "every day",

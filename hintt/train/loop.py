@@ -20,7 +20,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 from transformers.integrations import TensorBoardCallback
 
 from hintt import store
-from hintt.device import pick_dtype
+from hintt.device import keep_freed_memory, pick_dtype
 from hintt.errors import GpuMemoryError, HinttError, UsageError
 from hintt.progress import redraw_pause
 from hintt.train import progress
@@ -42,6 +42,8 @@ def train(
     device: torch.device,
 ) -> None:
     """Leaves each epoch's weights in `folder`, and last of all `history.json`."""
+    if device.type == "cpu":
+        keep_freed_memory()
     sets = [
         Examples([part for whole in recordings for part in task.examples(whole, trains)])
         for recordings, trains in ((training, True), (development, False))
