@@ -65,9 +65,8 @@ def interviews(rows: list[dict], work: Path) -> None:
         others = [n for name, n in given["O2"].items() if name != guest and n > given["O1"][name]]
         words.update(right=max(others, default=0), all=given["O2"].total())
         counts.append(len(found.speakers))
-    print(
-        f"interviews: counts {counts}; {words['right'] / words['all']:.1%} of the interviewer's words"
-    )
+    share = words["right"] / words["all"]
+    print(f"interviews: counts {counts}; {share:.1%} of the interviewer's words")
 
 
 def naming(rows: list[dict], work: Path) -> None:
@@ -93,9 +92,7 @@ def naming(rows: list[dict], work: Path) -> None:
     named, wrongly = (
         seconds[x, True] / (seconds[x, True] + seconds[x, False]) for x in (True, False)
     )
-    print(
-        f"naming: {named:.1%} of enrolled speech named rightly, {wrongly:.1%} of strangers' named"
-    )
+    print(f"naming: {named:.1%} of enrolled speech named rightly, {wrongly:.1%} of strangers'")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Shards, Slurm, interruptions and full disks."""
 
+import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -67,6 +69,14 @@ def start(stages, *options):
     )
 
 
+def processes(stages, naming=b""):
+    """Those that have the work folder among their arguments."""
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if bytes(stages.work) in (line := path.read_bytes()) and naming in line:
+                yield int(path.parent.name)
+
+
 def test_an_interruption_stops_the_jobs(stages):
     stages("mask", corpus=MINI, **SYSTEM)
     process = start(stages, "--nj", "2")
@@ -76,8 +86,7 @@ def test_an_interruption_stops_the_jobs(stages):
     assert process.wait() == 130
     process.stderr.close()
     time.sleep(2)
-    lines = [path.read_bytes() for path in Path("/proc").glob("[0-9]*/cmdline") if path.exists()]
-    assert not any(bytes(stages.work) in line for line in lines)
+    assert not list(processes(stages))
     assert not list(stages.exp.glob("dev/hyp.json"))
 
 
@@ -136,8 +145,8 @@ def test_slurm(stages, chat, tmp_path_factory, monkeypatch):
         )
         assert (trained(stages.work) / "model" / "config.toml").is_file()
 
-        def signalled(name):
-            """The first job of a stage 5 gets this signal once it runs."""
+        def decoding():
+            """Stage 5, once its job is at work."""
             stages("", **SYSTEM)
             shutil.rmtree(stages.work / "exp")
             process = start(stages, "--slurm", settings, "--ngpu", "0")
@@ -147,12 +156,14 @@ def test_slurm(stages, chat, tmp_path_factory, monkeypatch):
             job = subprocess.check_output(
                 ["squeue", "-h", "-t", "R", "-o", "%i"], text=True
             ).strip()
-            subprocess.run(["scancel", f"--signal={name}", job], check=True)
             return process, job
 
-        process, _ = signalled("KILL")
+        process, _ = decoding()
+        for number in list(processes(stages, b"submitit")):
+            os.kill(number, signal.SIGKILL)
         assert "a job was killed" in process.communicate()[1]
-        process, job = signalled("USR2")  # What Slurm sends before the time limit.
+        process, job = decoding()
+        subprocess.run(["scancel", "--signal=USR2", job], check=True)  # As before the time limit.
         while "Restarts=1" not in subprocess.check_output(
             ["scontrol", "show", "job", job], text=True
         ):

@@ -101,21 +101,26 @@ def unpack(window: Window, result: Recognition, language: str) -> list[Segment]:
             replace(word, start=word.start + shifts[owner], end=word.end + shifts[owner])
         )
     turns = [piece.turn for piece in window]
-    _change_between_sentences(turns, shares, text)
+    segments = divide(Segment("", 0, 0, text, language, flags=result.flags), turns, shares)
+    return [replace(segments[0], text=text)] if len(window) == 1 and not result.words else segments
 
+
+def divide(whole: Segment, turns: list[Turn], shares: list[list[Word]]) -> list[Segment]:
+    """A segment for each turn, with its share of the whole's words."""
+    _change_between_sentences(turns, shares, whole.text)
     segments = []
     for turn, words in zip(turns, shares, strict=True):
         first, stop = (words[0].first, words[-1].stop) if words else (0, 0)
-        if len(window) == 1:
-            first, stop = 0, len(text)
         times = np.clip([(word.start, word.end) for word in words], turn.start, turn.end)
         moved = tuple(
             Word(word.first - first, word.stop - first, *when)
             for word, when in zip(words, times.round(3).tolist(), strict=True)
         )
-        said = text[first:stop]
+        said = whole.text[first:stop]
         segments.append(
-            Segment(turn.speaker, turn.start, turn.end, said, language, moved, flags=result.flags)
+            Segment(
+                turn.speaker, turn.start, turn.end, said, whole.language, moved, (), whole.flags
+            )
         )
     return segments
 

@@ -1,19 +1,19 @@
 """Telling speakers apart again over a whole recording, after any diarizer or unified model."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
+from hintt.decode.packing import divide
 from hintt.diarize.cells import embed_cells
 from hintt.diarize.counting import find_speakers
 from hintt.diarize.smoothing import Labels, group_centres
-from hintt.diarize.turns import runs
+from hintt.diarize.turns import join_turns, runs
 from hintt.interfaces import Audio, Embedder
 from hintt.settings import Speakers
-from hintt.transcript import Segment, Transcript, Word, speaker_names
+from hintt.transcript import Segment, Transcript, Turn, Word, speaker_names
 
 _WINDOW, _STEP = 1.6, 0.4
 _NEAR = 15.0  # Within this many seconds, a model has both voices in view.
@@ -44,44 +44,25 @@ def relink(
         chosen.append(int((fit + _TRUST * votes / votes.sum()).argmax()))
     own = np.split(labels, np.cumsum(counts[:-1]))
     parts = [part for each in zip(segments, chosen, own, strict=True) for part in _split(*each)]
-    names = speaker_names(label for _, label in parts)
-    return replace(transcript, segments=tuple(replace(s, speaker=names[x]) for s, x in parts))
+    return replace(transcript, segments=tuple(parts)).renamed(
+        speaker_names(s.speaker for s in parts)
+    )
 
 
-def _split(segment: Segment, label: int, cells: Labels) -> Iterator[tuple[Segment, int]]:
+def _split(segment: Segment, label: int, cells: Labels) -> list[Segment]:
     """Between words, wherever another voice goes on for long enough to be sure of."""
-    step, sure = (segment.end - segment.start) / len(cells), cells.copy()
+    edges, sure = np.linspace(segment.start, segment.end, len(cells) + 1).round(3), cells.copy()
     for first, stop in runs(cells != label):
-        if (stop - first) * step < _SURELY_SOMEONE:
+        if edges[stop] - edges[first] < _SURELY_SOMEONE:
             sure[first:stop] = label
     if not segment.words or (sure == label).all():
-        yield segment, label
-        return
-
-    def voice(word: Word) -> int:
-        return int(
-            sure[min(int(((word.start + word.end) / 2 - segment.start) / step), len(sure) - 1)]
-        )
-
-    for heard, run in groupby(segment.words, voice):
-        first, last = (words := list(run))[0], words[-1]
-        moved = tuple(
-            replace(w, first=w.first - first.first, stop=w.stop - first.first) for w in words
-        )
-        text = segment.text[first.first : last.stop]
-        yield (
-            Segment(
-                segment.speaker,
-                first.start,
-                last.end,
-                text,
-                segment.language,
-                moved,
-                (),
-                segment.flags,
-            ),
-            heard,
-        )
+        return [replace(segment, speaker=str(label))]
+    cells_turns = map(Turn, edges[:-1].tolist(), edges[1:].tolist(), map(str, sure), strict=True)
+    turns = join_turns(cells_turns, 0)
+    shares: list[list[Word]] = [[] for _ in turns]
+    for word in segment.words:
+        shares[sum(word.start + word.end > 2 * turn.start for turn in turns[1:])].append(word)
+    return [part for part in divide(segment, turns, shares) if part.text]
 
 
 def _speech(segments: Sequence[Segment]) -> Counter[str]:

@@ -2,5 +2,4 @@
 extends: laptop.yaml
 asr:
   model: openai/whisper-tiny
-  train: {epochs: 4, rate: 1e-4, batch_size: 4, micro_batch: 2, warmup: 0.1, spec_augment: true}
-cascade: {pack: false}
+  train: {epochs: 3, rate: 3e-5, batch_size: 4, micro_batch: 2, warmup: 0.1, spec_augment: true}

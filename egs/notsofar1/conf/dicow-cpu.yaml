@@ -4,9 +4,9 @@ asr:
   plugin: dicow
   model: openai/whisper-tiny
   train:
-    steps: 700
+    steps: 600
     batch_size: 4
-    rate: 1e-4
+    rate: 2e-5
     fddt_rate: 4e-3
     warmup: 30
     mask_noise: false
