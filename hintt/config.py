@@ -40,6 +40,8 @@ class Scoring(Settings):
     """Seconds, for tcpWER."""
     der_collar: Annotated[float, Field(ge=0)] = 0
     """Seconds on each side of a reference boundary."""
+    fetch_d3: bool = False
+    """Let MeetEval download the script of its alignment view."""
     submission_ids: Literal["mlcslm1", "mlcslm2"] = "mlcslm2"
 
 

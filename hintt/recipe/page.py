@@ -1,13 +1,13 @@
 """Stage 7's page for an experiment."""
 
 import json
-import logging
-import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from platformdirs import user_data_path
 
 from hintt import store
 from hintt.data import manifests
@@ -19,8 +19,6 @@ from hintt.score.bootstrap import Recordings, estimate
 from hintt.score.metrics import RATES, seglst
 from hintt.score.pairing import Pair
 from hintt.score.summary import Summary
-
-log = logging.getLogger(__name__)
 
 _WORST = 3
 _METHOD = ("normalizer", "collar", "der_collar")
@@ -82,7 +80,8 @@ def _worst(
     errors, total = RATES[summary["metric"]]
     counts = summary["recordings"]
     rates = {id: 100 * own[errors] / own[total] for id, own in counts.items() if own.get(total)}
-    possible = True
+    # MeetEval puts D3 into each view, and downloads it once unless it finds this copy.
+    has_d3 = experiment.config.score.fetch_d3 or (user_data_path("meeteval") / "d3.js").is_file()
     for pair in sorted((p for p in pairs if p[0].id in rates), key=lambda p: -rates[p[0].id])[
         :_WORST
     ]:
@@ -90,13 +89,12 @@ def _worst(
         unit = summary["locales"][counts[id]["locale"]]["unit"]
         tokens = partial(normalize.tokens, profile=summary["normalizer"], unit=unit)
         link = f"{split}/alignments/{file_stem(id)}.html"
-        said = any(tokens(segment.text) for segment in pair[1].segments)
-        possible = possible and (not said or _align(pair, tokens, experiment.folder / link))
-        yield id, rates[id], said and possible and link
+        if shown := has_d3 and any(tokens(segment.text) for segment in pair[1].segments):
+            _align(pair, tokens, experiment.folder / link)
+        yield id, rates[id], shown and link
 
 
-def _align(pair: Pair, tokens: Callable[[str], str], path: Path) -> bool:
-    """MeetEval's view. It fetches the D3 library once, and puts it in every page."""
+def _align(pair: Pair, tokens: Callable[[str], str], path: Path) -> None:
     from meeteval.viz import AlignmentVisualization
 
     def inert(text: str) -> str:  # It writes its data into a script as it is.
@@ -109,14 +107,5 @@ def _align(pair: Pair, tokens: Callable[[str], str], path: Path) -> bool:
         )
         for side in pair
     ]
-    before = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(3)
-    try:
-        with store.whole(path) as draft:
-            AlignmentVisualization(*sides).dump(draft)
-    except OSError as error:
-        log.info("no alignment views: MeetEval could not get its script (%s)", error)
-        return False
-    finally:
-        socket.setdefaulttimeout(before)
-    return True
+    with store.whole(path) as draft:
+        AlignmentVisualization(*sides).dump(draft)
