@@ -16,7 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--overlap", metavar="SHARE", help="of the speech (default: 0.3)")
     add("--lead", metavar="SHARE", help="of the speech that the first speaker has")
     add("--brief", metavar="SHARE", help="of turns cut to under a second, and left without text")
-    add("--speed", metavar="SHARE", help="make each voice up to this much faster or slower")
     add("--conditions", type=options.words, help="some of clean (the default), telephone and room")
     add("--seed", metavar="N")
 

@@ -27,7 +27,6 @@ class Simulation(Settings):
     overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.3
     lead: Annotated[float, Field(gt=0, lt=1)] | None = None
     brief: Annotated[float, Field(ge=0, le=1)] = 0
-    speed: Annotated[float, Field(ge=0, le=0.3)] = 0
     conditions: tuple[Condition, ...] = ("clean",)
     seed: Annotated[int, Field(ge=0)] = 0
 
@@ -112,9 +111,6 @@ def _timeline(
     unused: list[list[Any]] = [[] for _ in cast]
     ends, spoken = np.zeros(len(cast)), np.zeros(len(cast))
     speech = overlapped = 0.0
-    speeds = [
-        round(random.uniform(-1, 1) * settings.speed + 1, 2) if settings.speed else 1 for _ in cast
-    ]
     while ends.max() < settings.seconds or not spoken.all():
         last, who = int(ends.argmax()), int(spoken.argmin())
         if settings.lead and spoken.all() and spoken[0] < settings.lead * spoken.sum():
@@ -124,8 +120,6 @@ def _timeline(
             who = int(random.choice(others))
         unused[who] = unused[who] or [cast[who][i] for i in random.permutation(len(cast[who]))]
         cut = unused[who].pop()
-        if (speed := speeds[who]) != 1:
-            cut = cut.perturb_speed(speed)
         text = " ".join((cut.supervisions[0].text or "").split())
         if settings.brief and random.random() < settings.brief and cut.duration > 2:
             middle = {

@@ -4,9 +4,9 @@ asr:
   plugin: dicow
   model: openai/whisper-tiny
   train:
-    steps: 600
+    steps: 700
     batch_size: 4
-    rate: 2e-5
+    rate: 1e-4
     fddt_rate: 4e-3
     warmup: 30
     mask_noise: false
