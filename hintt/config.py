@@ -70,7 +70,7 @@ class Config(Settings):
     """Corrects the transcripts, and answers questions about them."""
     gec: Correction = Correction()
     relink: bool = False
-    """Tell the speakers apart again over the whole recording, with the embedder."""
+    """Attribute the speakers again over the whole recording, with the embedder."""
     routes: dict[str, Spec] = Field(default_factory=dict)
     """Another recognizer for some language codes."""
     cascade: dict[str, Any] = Field(default_factory=dict)
