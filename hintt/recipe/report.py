@@ -69,7 +69,7 @@ def _score(
 ) -> Summary:
     def score(transcripts: Sequence[Transcript], **more: bool) -> Summary:
         pairs = [both for both in pair(references, transcripts) if both[0].segments]
-        return summarize(pairs, experiment.config.score, experiment.known_locales, **more)
+        return summarize(pairs, experiment.config.score, experiment.known_locales, None, **more)
 
     summary = score(final, blame=True)
     turns = experiment.config.diarizer if any(each.turns for each in final) else None
