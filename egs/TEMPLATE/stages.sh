@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The one stage driver. A recipe's run.sh calls it as: stages.sh RECIPE_FOLDER OPTION...
+# shellcheck disable=SC2034  # Most options are read by name, from passed_on.
 set -euo pipefail
 
 usage() {
