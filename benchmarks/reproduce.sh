@@ -31,3 +31,10 @@ for config in cascade-cpu dicow-cpu; do
   egs/notsofar1/run.sh --corpus "$work/mixtures" --work-dir "$work/meetings" --test-sets eval \
     --config "conf/$config.yaml"
 done
+for system in cascade-cpu dicow-cpu; do
+  model=()
+  [[ $system == dicow-cpu ]] && model=(--asr "dicow:$(echo "$work"/meetings/exp/models/dicow-*/model)")
+  hintt transcribe "$corpus/real/meetings" --preset "egs/notsofar1/conf/$system.yaml" "${model[@]}" \
+    --diarizer "rttm:$corpus/real/meetings" --language en --out "$work/$system"
+  hintt score --ref "$corpus/real/meetings" --hyp "$work/$system" --normalizer chime8
+done

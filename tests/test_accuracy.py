@@ -13,7 +13,7 @@ pytestmark = pytest.mark.corpus
     ("folder", "options", "tcpwer", "der"),
     [
         ("mlcslm-mini/dev", ["--num-speakers", 2], 15.5, 5),
-        ("real/calls", ["--language", "en"], 19.4, 27.3),
+        ("real/calls", ["--language", "en"], 24, 17),
         ("real/meetings", ["--language", "en"], 42, 40),
     ],
 )

@@ -202,4 +202,4 @@ def test_real_conversations(hintt, corpus, tmp_path):
         (labels,) = read_transcripts(audio.with_suffix(".txt"))
         assert same(api.load(asr="scripted")(audio).segments, labels.segments)
     afresh = "--set", "asr.numbers_afresh=true", "--set", "relink=true", "--num-speakers", 2
-    assert der(hintt, dev, tmp_path, *afresh) < 3
+    assert der(hintt, dev, tmp_path / "out", *afresh) < 3

@@ -71,7 +71,10 @@ def loads(content: str | bytes, name: object) -> list[Transcript]:
 
 
 def check_times(start: str | float, end: str | float) -> tuple[float, float]:
-    times = float(start), float(end)
+    try:
+        times = float(start), float(end)
+    except ValueError:
+        raise ValueError(f"{start!r} and {end!r} are not both seconds, such as 1.5") from None
     if not 0 <= times[0] <= times[1] < math.inf:
         raise ValueError(f"the times {start} to {end} are not a stretch of a recording")
     return times
