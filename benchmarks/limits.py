@@ -126,6 +126,29 @@ def windows(work: Path) -> None:
     print(f"continuation, time per minute at 60 minutes over that at 5: {costs[2] / costs[1]:.2f}")
 
 
+def conditioned(work: Path) -> None:
+    """DiCoW on Whisper tiny, with every speaker talking throughout."""
+    sys.path.insert(0, str(ROOT))
+    import hintt
+    from tests.test_conditioning import published_dicow
+
+    model = published_dicow(work / "model")
+    wave, _ = soundfile.read(ARGS.conversation, dtype="float32")
+    cases = {"warm-up": (1, 1), "a": (2, 2), "b": (2, 8), "c": (8, 2)}
+    turns = (
+        f"SPEAKER {name} 1 0 {60 * minutes} <NA> <NA> {speaker}\n"
+        for name, (speakers, minutes) in cases.items()
+        for speaker in range(speakers)
+    )
+    (work / "turns.rttm").write_text("".join(turns))
+    system = hintt.load(asr=f"dicow:{model}", diarizer=f"rttm:{work}/turns.rttm", language="en")
+    for name, (speakers, minutes) in cases.items():
+        soundfile.write(audio := work / f"{name}.wav", np.resize(wave, 60 * minutes * RATE), RATE)
+        started = time.perf_counter()
+        system(audio)
+        print(f"DiCoW, {speakers} speakers, {minutes} min: {time.perf_counter() - started:.1f} s")
+
+
 def kill(work: Path) -> None:
     def start(folder: Path) -> subprocess.Popen:
         command = ROOT / "egs/mini/run.sh", "--config", "conf/all-stages.yaml", "--work-dir", folder
@@ -157,7 +180,8 @@ def kill(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    CASES = {case.__name__: case for case in (prepare, mask, score, windows, long, kill)}
+    ALL = prepare, mask, score, windows, conditioned, long, kill
+    CASES = {case.__name__: case for case in ALL}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=CASES)
     default = ROOT / "egs/mini/corpus/dev/English/American/0004_001.opus"

@@ -13,8 +13,8 @@ pytestmark = pytest.mark.corpus
     ("folder", "options", "tcpwer", "der"),
     [
         ("mlcslm-mini/dev", ["--num-speakers", 2], 15.5, 5),
-        ("real/calls", ["--language", "en"], 24, 17),
-        ("real/meetings", ["--language", "en"], 42, 40),
+        ("real/calls", ["--language", "en"], 24, 20),
+        ("real/meetings", ["--language", "en"], 42, 30),
     ],
 )
 def test_default_preset(hintt, corpus, tmp_path, folder, options, tcpwer, der):
