@@ -4,6 +4,7 @@ import ctypes
 import logging
 import platform
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 
@@ -32,9 +33,18 @@ def pick_dtype(device: torch.device, precision: Precision = "auto") -> torch.dty
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
+    return torch.bfloat16 if has_cpu_bfloat16() else torch.float32
+
+
+@cache
+def has_cpu_bfloat16() -> bool:
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    allowed = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # ONEDNN_MAX_CPU_ISA
-    return torch.bfloat16 if allowed else torch.float32
+    return bool(native and torch.ops.mkldnn._is_mkldnn_bf16_supported())  # ONEDNN_MAX_CPU_ISA
+
+
+def has_avx2(device: torch.device) -> bool:
+    native = torch.cpu.get_capabilities().get("avx2", False)
+    return bool(device.type == "cpu" and native and torch.backends.mkldnn.is_available())
 
 
 def batch_size(device: torch.device, row_bytes: float) -> int:

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import hintt as api
+from hintt.data.sources import array_audio
+from hintt.interfaces import Recording
 from tests.helpers import QUICK, RATE, SAMPLE, TINY, encode, rows, said, save, speech, utterance
 
 
@@ -78,6 +80,13 @@ def test_never_more_speakers_than_asked(system, lines, asked):
     transcript = system(speech(*lines), RATE, language="en", num_speakers=asked)
     assert 1 <= len(transcript.speakers) <= asked
     assert all(turn.end > turn.start for turn in transcript.turns)
+
+
+def test_sentences_played_again_are_not_speakers(system):
+    order = np.random.default_rng(0).permutation([1, 2, 3, 4] * 12)
+    diarizer = system.diarizer.plugin
+    turns = diarizer.diarize(Recording("a", array_audio(speech(*order, pause=0.53), RATE)))
+    assert len({turn.speaker for turn in turns}) == 2
 
 
 def test_long_turn_loses_nothing(system):

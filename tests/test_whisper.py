@@ -1,5 +1,6 @@
 """Our Whisper and our search, with transformers as the oracle."""
 
+import re
 import shutil
 
 import pytest
@@ -9,8 +10,10 @@ from transformers import GenerationMixin, WhisperForConditionalGeneration, Whisp
 
 import hintt as api
 from hintt.decode.search import search
+from hintt.device import has_avx2
 from hintt.interfaces import Clip
 from hintt.language import find_language
+from hintt.models.linear import Int8, RotatedInt8
 from tests.helpers import RATE, SAMPLE, TINY, speech
 
 ENGLISH = find_language("en")
@@ -49,6 +52,29 @@ def test_search_equals_transformers(whisper, width):
     if width > 1:
         scores = expected.sequences_scores.tolist()
         assert [beam.score for beam in beams] == pytest.approx(scores, abs=1e-3)
+
+
+@torch.inference_mode()
+def test_this_machines_precision_stays_near_float32(whisper):
+    system = api.load(asr=TINY, device="cpu")
+    quick = system.part(system.config.asr, "recognizers").plugin
+    clips = [Clip(wave, ENGLISH) for wave in (speech(3), speech(0, 1))]
+    exact, near = (model.recognize(clips) for model in (whisper, quick))
+    for (one,), (other,) in zip(*([x.hypotheses for x in y] for y in (exact, near)), strict=True):
+        assert re.findall(r"\w+", one.text.lower()) == re.findall(r"\w+", other.text.lower())
+        assert one.log_probability == pytest.approx(other.log_probability, abs=1)
+
+
+@pytest.mark.skipif(not has_avx2(torch.device("cpu")), reason="int8 is used on x86 only")
+@pytest.mark.parametrize(("layer", "outlier"), [(Int8, 1), (RotatedInt8, 30)])
+@torch.inference_mode()
+def test_int8_products(layer, outlier):
+    torch.manual_seed(0)
+    plain, x = torch.nn.Linear(192, 50), torch.randn(2, 9, 192) * torch.logspace(-3, 3, 9)[:, None]
+    x[..., 5] *= outlier
+    x[0, 0] = 0
+    errors = (layer(plain)(x) - plain(x)).norm(dim=-1) / plain(x).norm(dim=-1)
+    assert errors.max() < 0.04
 
 
 def test_a_damaged_checkpoint_is_refused(hintt, whisper, tmp_path):

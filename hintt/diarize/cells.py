@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched, chain, pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ _BATCH = 64
 _PIECE = 1.6
 _SHORTEST_SPEECH = 0.12
 _SHORTEST_PAUSE = 0.07
+_REMEMBERED, _LONG_AGO = 4096, 4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,19 @@ class Cells:
     def pauses(self) -> NDArray[np.float64]:
         """The silence before each cell."""
         return self.starts - np.r_[-np.inf, self.ends[:-1]]
+
+    def without_replays(self) -> Self:
+        """A sound played again is nearer to its first playing than a cell is to the next."""
+        steps = 1 - (self.vectors[1:] * self.vectors[:-1]).sum(1)
+        if not len(steps := steps[(self.pauses[1:] < 1e-6) & (steps > 1e-5)]):
+            return self
+        known, when = self.vectors[:_REMEMBERED].T, self.starts[:_REMEMBERED] + _LONG_AGO
+        parts = (slice(first, first + 1024) for first in range(0, len(self.starts), 1024))
+        likeness = np.concatenate(
+            [(self.vectors[x] @ known * (when < self.starts[x, None])).max(1) for x in parts]
+        )
+        new = 1 - likeness >= np.median(steps) / 2
+        return type(self)(self.starts[new], self.ends[new], self.vectors[new])
 
 
 def speech_regions(chances: Floats, frame: float, onset: float, offset: float) -> list[Span]:

@@ -34,8 +34,16 @@ class Partition:
 
 
 def find_speakers(cells: Cells, thresholds: Thresholds, bounds: Speakers) -> Labels:
-    partitions, evidence = propose(cells, thresholds, bounds)
-    return partitions[int((evidence @ WEIGHTS).argmax())].labels
+    """Where much is played again, each sentence would look like a speaker, so it counts once."""
+    new = cells.without_replays()
+    if not 2 * bounds.min <= len(new.starts) < 0.8 * len(cells.starts):
+        new = cells
+    partitions, evidence = propose(new, thresholds, bounds)
+    labels = partitions[int((evidence @ WEIGHTS).argmax())].labels
+    if new is cells:
+        return labels
+    nearest = (cells.vectors @ group_centres(new, labels)[0].T).argmax(1)
+    return smooth(cells, renumber(nearest), bounds.min)
 
 
 def propose(

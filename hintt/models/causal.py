@@ -9,7 +9,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from hintt.decode.search import Decoding
-from hintt.models.layers import Cache, pack_linears
+from hintt.models.attention import Cache
+from hintt.models.linear import pack_linears
 
 
 def _attend(

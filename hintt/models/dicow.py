@@ -67,7 +67,7 @@ class Dicow(WhisperModel, Transcriber):
     def network(self) -> Network:
         if self.is_plain:
             raise HinttError(f"{self.folder} is a plain Whisper; stage 4 can condition it")
-        return self.load(self._build, self.device, self.dtype, fddt.CTC_NAMES).for_search()
+        return self.load_for_search(self._build, fddt.CTC_NAMES)
 
     def task(self, settings: ConditionedTraining) -> DicowTask:
         network = self.load(self._build, torch.device("cpu"), torch.float32, fddt.CTC_NAMES)

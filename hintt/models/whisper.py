@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hintt import hub
 from hintt.decode.recovery import SearchOptions, recognize
-from hintt.device import batch_size, pick_dtype
+from hintt.device import batch_size, has_avx2, pick_dtype
 from hintt.errors import HinttError
 from hintt.interfaces import Clip, Floats, Recognition, Recognizer
 from hintt.models import mel
@@ -36,6 +36,7 @@ class WhisperModel:
     def __init__(self, model: str, device: torch.device, precision: Precision, *types: str) -> None:
         self.device, self.folder = device, Path(model)
         self.dtype = pick_dtype(device, precision)
+        self.int8 = precision == "auto" and self.dtype == torch.float32 and has_avx2(device)
         self.shape = hub.read_json(self.folder, "config.json")
         if (kind := self.shape.get("model_type")) not in types:
             raise HinttError(f"{self.folder} holds a model of type {kind}, not {types[0]}")
@@ -65,6 +66,10 @@ class WhisperModel:
         if tied:
             network.proj_out.weight = network.decoder.embed_tokens.weight
         return network
+
+    def load_for_search(self, build: Callable[[], Network], unused: str = "") -> Network:
+        read_as = torch.float16 if self.int8 else self.dtype  # That halves the peak of memory.
+        return self.load(build, self.device, read_as, unused).for_search(self.int8)
 
     def features(self, waves: Sequence[Floats], device: torch.device | None = None) -> Tensor:
         """(B, bins, 3000)."""
@@ -113,7 +118,7 @@ class Whisper(WhisperModel, Recognizer):
 
     @cached_property
     def network(self) -> Network:
-        return self.load(lambda: Network(self.shape), self.device, self.dtype).for_search()
+        return self.load_for_search(lambda: Network(self.shape))
 
     def task(self, settings: RecognizerTraining) -> WhisperTask:
         network = self.load(lambda: Network(self.shape), torch.device("cpu"), torch.float32)

@@ -13,7 +13,7 @@ from hintt.decode.alignment import timed_words, token_starts
 from hintt.decode.search import Beam, Decoding
 from hintt.errors import HinttError, InputError
 from hintt.language import Language, find_language
-from hintt.models.layers import Cache
+from hintt.models.attention import Cache
 from hintt.models.whisper_memory import remember
 from hintt.models.whisper_network import Network
 from hintt.transcript import Word
@@ -78,7 +78,7 @@ class WhisperDecoding(Decoding):
         self.stop_tokens = [vocabulary.end]
         positions = network.decoder.embed_positions.num_embeddings
         self.limits = [positions - len(prompt) for prompt in prompts]
-        self.bans = torch.zeros(network.proj_out.out_features, device=encoded.device)
+        self.bans = torch.zeros(network.decoder.embed_tokens.num_embeddings, device=encoded.device)
         self.bans[vocabulary.banned] = self.bans[vocabulary.end + 1 :] = -torch.inf
         layers, heads = len(network.decoder.layers), network.decoder.layers[0].self_attn.heads
         upper_half = [[layer, h] for layer in range(layers // 2, layers) for h in range(heads)]

@@ -5,8 +5,10 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
-from hintt.models.layers import attend, in_cpu_bfloat16, keep_rows, packed, times_packed
+from hintt.models.attention import attend, keep_rows
+from hintt.models.linear import in_cpu_bfloat16, packed, times_packed
 
 
 class Memory(Protocol):
@@ -17,12 +19,15 @@ class Memory(Protocol):
 
 
 def is_shared(like: Tensor, width: int) -> bool:
-    """Sharing takes ten times the arithmetic, which only one beam in bfloat16 has to spare."""
-    return width == 1 and in_cpu_bfloat16(like)
+    """Sharing takes ten times the arithmetic, which only one beam on a processor can spare."""
+    return width == 1 and like.is_cpu
 
 
 def remember(attentions: Sequence[Any], encoded: Tensor, width: int) -> Memory:
-    return (_Shared if is_shared(encoded, width) else _Projected)(attentions, encoded)
+    """It takes `encoded` over, and may reorder its rows in place."""
+    if not is_shared(encoded, width):
+        return _Projected(attentions, encoded)
+    return (_SharedPacked if in_cpu_bfloat16(encoded) else _Shared)(attentions, encoded)
 
 
 class _Projected(Memory):
@@ -45,12 +50,11 @@ class _Projected(Memory):
 class _Shared(Memory):
     """The encoder's output itself, for all layers: each projects its queries and results instead.
 
-    That is a twelfth of the memory for Whisper small, so many more windows share each step.
+    That is a small part of the memory, so many more windows share each step.
     """
 
     def __init__(self, attentions: Sequence[Any], encoded: Tensor) -> None:
-        self.attentions, heads = attentions, attentions[0].heads
-        self.rows = [(packed(x, heads), packed(x.T.contiguous(), heads)) for x in encoded]
+        self.attentions, self.frames = attentions, encoded[:, None]
 
     def attend(self, layer: int, queries: Tensor) -> Tensor:
         attention, (rows, heads, length, width) = self.attentions[layer], queries.shape
@@ -59,14 +63,29 @@ class _Shared(Memory):
         )
         asked = (queries.transpose(0, 1).flatten(1, 2) * width**-0.5) @ to_keys
         asked = asked.view(heads, rows, -1).transpose(0, 1).reshape(rows, heads * length, -1)
+        heard = self._weigh(asked).view(rows, heads, length, -1).transpose(0, 1)
+        heard = heard.flatten(1, 2) @ to_values.mT + attention.v_proj.bias.view(heads, 1, width)
+        return heard.view(heads, rows, length, width).transpose(0, 1)
+
+    def _weigh(self, asked: Tensor) -> Tensor:
+        return scaled_dot_product_attention(asked[:, None], self.frames, self.frames, scale=1)
+
+    def select(self, rows: Sequence[int]) -> None:
+        self.frames = keep_rows(self.frames, rows)
+
+
+class _SharedPacked(_Shared):
+    """In bfloat16, packed products are quicker than the fused kernel."""
+
+    def __init__(self, attentions: Sequence[Any], encoded: Tensor) -> None:
+        self.attentions, heads = attentions, attentions[0].heads
+        self.rows = [(packed(x, heads), packed(x.T.contiguous(), heads)) for x in encoded]
+
+    def _weigh(self, asked: Tensor) -> Tensor:
         own = zip(asked, self.rows, strict=True)
         weights = torch.stack([times_packed(q, frames) for q, (frames, _) in own]).softmax(-1)
         own = zip(weights, self.rows, strict=True)
-        heard = torch.stack(
-            [times_packed(w, across).view(heads, length, -1) for w, (_, across) in own], 1
-        )
-        heard = heard.flatten(1, 2) @ to_values.mT + attention.v_proj.bias.view(heads, 1, width)
-        return heard.view(heads, rows, length, width).transpose(0, 1)
+        return torch.stack([times_packed(w, across) for w, (_, across) in own])
 
     def select(self, rows: Sequence[int]) -> None:
         self.rows = [self.rows[row] for row in rows]

@@ -12,7 +12,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from hintt.models.layers import Cache, Linear, attend, pack_linears
+from hintt.models.attention import Cache, attend
+from hintt.models.linear import (
+    Int8,
+    Linear,
+    RotatedInt8,
+    in_cpu_bfloat16,
+    pack_linears,
+    replace_linears,
+)
 from hintt.models.whisper_memory import Memory
 
 type Shape = Mapping[str, Any]
@@ -156,9 +164,17 @@ class Network(nn.Module):
         self.encoder, self.decoder = Encoder(shape), Decoder(shape)
         self.proj_out = Linear(shape["d_model"], shape["vocab_size"], bias=False)
 
-    def for_search(self) -> Self:
-        """The decoder's keys and values for the audio stay readable, for `Memory`."""
-        return pack_linears(self, r"(?!.*encoder_attn\.[kv]_proj).*")
+    def for_search(self, int8: bool = False) -> Self:
+        """The decoder's projections of the audio stay readable, for `Memory`."""
+        steps = r"(?!.*encoder_attn\.[kv]_proj)decoder.*"
+        if int8:  # The encoder does well without the rotation. The logits need float32.
+            replace_linears(self, "encoder.*", Int8)
+            replace_linears(self, steps, RotatedInt8)
+            self.float()
+        elif in_cpu_bfloat16(self.proj_out.weight):
+            pack_linears(self.encoder)
+        pack_linears(self, f"proj_out|{steps}")
+        return self
 
     def recompute(self, enabled: bool) -> None:
         """Activation checkpointing."""

@@ -1,57 +1,16 @@
-"""Inference layers that take the quickest route on each processor."""
+"""Attention and its cache, by the quickest route on each processor."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
+
+from hintt.models.linear import in_cpu_bfloat16
 
 _QUERIES_AT_ONCE = 500  # Their scores stay within a processor's cache.
 _ROOM = 64
-
-
-def in_cpu_bfloat16(tensor: Tensor) -> bool:
-    on_cpu = tensor.device.type == "cpu" and tensor.dtype == torch.bfloat16
-    return on_cpu and torch.backends.mkldnn.is_available()
-
-
-def packed(weight: Tensor, rows: int | None = None) -> Tensor:
-    """In oneDNN's layout, for about so many rows of input."""
-    return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), rows)
-
-
-def times_packed(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False
-) -> Tensor:
-    after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
-    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, *after)
-
-
-class Linear(nn.Linear):
-    """After `pack_linears`, a processor keeps the weights in oneDNN's layout and fuses the GELU."""
-
-    packed: Tensor | None = None
-
-    def forward(self, x: Tensor, gelu: bool = False) -> Tensor:
-        if self.packed is not None:
-            return times_packed(x, self.packed, self.bias, gelu)
-        return functional.gelu(super().forward(x)) if gelu else super().forward(x)
-
-
-def pack_linears[Module: nn.Module](network: Module, names: str = ".*") -> Module:
-    for name, module in list(network.named_modules()):
-        if (
-            isinstance(module, nn.Linear)
-            and re.fullmatch(names, name)
-            and in_cpu_bfloat16(module.weight)
-        ):
-            faster = Linear(module.in_features, module.out_features, device="meta")
-            faster.packed, faster.bias = packed(module.weight), module.bias
-            del module.weight, faster.weight
-            network.set_submodule(name, faster)
-    return network
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
