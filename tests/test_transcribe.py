@@ -7,11 +7,25 @@ from itertools import pairwise
 import meeteval
 import numpy as np
 import pytest
+import soundfile
 
 import hintt as api
+from hintt.data.labels import read_transcripts
 from hintt.data.sources import array_audio
 from hintt.interfaces import Recording
-from tests.helpers import QUICK, RATE, SAMPLE, TINY, encode, rows, said, save, speech, utterance
+from tests.helpers import (
+    MINI,
+    QUICK,
+    RATE,
+    SAMPLE,
+    TINY,
+    encode,
+    rows,
+    said,
+    save,
+    speech,
+    utterance,
+)
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +97,15 @@ def test_never_more_speakers_than_asked(system, lines, asked):
 
 
 def test_sentences_played_again_are_not_speakers(system):
-    order = np.random.default_rng(0).permutation([1, 2, 3, 4] * 12)
-    diarizer = system.diarizer.plugin
-    turns = diarizer.diarize(Recording("a", array_audio(speech(*order, pause=0.53), RATE)))
+    once, _ = soundfile.read(path := MINI / "dev/English/American/0004_001.opus", dtype="float32")
+    (labels,) = read_transcripts(path.with_suffix(".txt"))
+    random, parts = np.random.default_rng(0), []
+    for index in random.integers(len(labels.segments), size=90):
+        start, end = (
+            int(RATE * x) for x in (labels.segments[index].start, labels.segments[index].end)
+        )
+        parts += [once[start:end], np.zeros(random.integers(RATE // 5, RATE), np.float32)]
+    turns = system.diarizer.plugin.diarize(Recording("a", array_audio(np.concatenate(parts), RATE)))
     assert len({turn.speaker for turn in turns}) == 2
 
 
