@@ -14,7 +14,7 @@ from hintt.errors import InputError, UsageError
 from hintt.interfaces import Audio, Embedder, Floats, Recording, Thresholds
 from hintt.transcript import Transcript, Turn
 
-_ALLOWANCE = 1.2  # Chosen on training speakers, where it names 98% and 0.2% of strangers.
+_ALLOWANCE = 1.5  # On training speakers, misses and named strangers are equally rare here, near 1%.
 _MOST_TURNS = 100
 _SETTLED_SECONDS = 30
 
