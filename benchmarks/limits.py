@@ -152,30 +152,32 @@ def conditioned(work: Path) -> None:
 def kill(work: Path) -> None:
     def start(folder: Path) -> subprocess.Popen:
         command = ROOT / "egs/mini/run.sh", "--config", "conf/all-stages.yaml", "--work-dir", folder
-        with (work / "log").open("a") as log:
+        with (work / "log").open("w") as log:
             return subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
 
-    def finish(folder: Path) -> list[bytes]:
-        assert start(folder).wait() == 0, (work / "log").read_text()[-2000:]
-        names = "scores.json", "dev/corrected.json", "eval/corrected.json", "dev/nbest.jsonl"
-        return [(folder / "exp" / "all-stages" / name).read_bytes() for name in names]
-
-    started = time.perf_counter()
-    expected, seconds = finish(work / "calm"), time.perf_counter() - started
-    stages = []
-    for number in range(20):
-        # Finished stages pass quickly, so each kill waits for a stage and then for a random time.
-        (work / "log").write_text("")
-        process, stage = start(work / "killed"), (1, 2, 3, 3, 4, 4, 4, 5, 6, 7)[number // 2]
+    def reach(process: subprocess.Popen, stage: int) -> float:
         while f"Stage {stage}:" not in (work / "log").read_text():
             assert process.poll() is None, (work / "log").read_text()[-2000:]
             time.sleep(0.02)
-        time.sleep(RANDOM.uniform(0, 0.6 if stage in (1, 2, 7) else seconds / 6))
+        return time.perf_counter()
+
+    def finish(process: subprocess.Popen, folder: Path) -> list[bytes]:
+        assert process.wait() == 0, (work / "log").read_text()[-2000:]
+        names = "scores.json", "dev/corrected.json", "eval/corrected.json", "dev/nbest.jsonl"
+        return [(folder / "exp" / "all-stages" / name).read_bytes() for name in names]
+
+    process = start(work / "calm")
+    starts = [reach(process, stage) for stage in range(1, 8)]
+    expected = finish(process, work / "calm")
+    seconds, stages = np.diff([*starts, time.perf_counter()]), []
+    for stage in 1, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 5, 5, 5, 6, 6, 6, 7, 7:
+        reach(process := start(work / "killed"), stage)
+        time.sleep(RANDOM.uniform(0, 0.7 * seconds[stage - 1]))
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             stages.append((work / "log").read_text().rpartition("Stage ")[2][0])
         process.wait()
-    same = finish(work / "killed") == expected
+    same = finish(start(work / "killed"), work / "killed") == expected
     print(f"{len(stages)} kills, in stages {' '.join(stages)}; results equal: {same}")
 
 
