@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -149,20 +150,47 @@ def conditioned(work: Path) -> None:
         print(f"DiCoW, {speakers} speakers, {minutes} min: {time.perf_counter() - started:.1f} s")
 
 
+def waiting(work: Path) -> None:
+    """The share of Whisper tiny's training that goes on reading and preparing batches."""
+    from transformers import Trainer
+
+    from hintt.cli import main
+
+    seconds: Counter[str] = Counter()
+
+    def time_calls(name: str) -> None:
+        def timed(*args: object, **more: object) -> object:
+            started, result = time.perf_counter(), plain(*args, **more)
+            seconds[name] += time.perf_counter() - started
+            return result
+
+        plain = getattr(Trainer, name)
+        setattr(Trainer, name, timed)
+
+    time_calls("get_batch_samples")
+    time_calls("training_step")
+    options = "--config", ROOT / "egs/mini/conf/all-stages.yaml", "--work-dir", work
+    measure([ROOT / "egs/mini/run.sh", *options, "--stop-stage", 3])
+    main(["train-asr", *map(str, options)])
+    print(f"waiting for data: {seconds['get_batch_samples'] / seconds.total():.1%} of a step")
+
+
 def kill(work: Path) -> None:
+    log = work / "log"
+
     def start(folder: Path) -> subprocess.Popen:
         command = ROOT / "egs/mini/run.sh", "--config", "conf/all-stages.yaml", "--work-dir", folder
-        with (work / "log").open("w") as log:
-            return subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
+        with log.open("w") as file:
+            return subprocess.Popen(command, stdout=file, stderr=file, process_group=0)
 
     def reach(process: subprocess.Popen, stage: int) -> float:
-        while f"Stage {stage}:" not in (work / "log").read_text():
-            assert process.poll() is None, (work / "log").read_text()[-2000:]
+        while f"Stage {stage}:" not in log.read_text():
+            assert process.poll() is None, log.read_text()[-2000:]
             time.sleep(0.02)
         return time.perf_counter()
 
     def finish(process: subprocess.Popen, folder: Path) -> list[bytes]:
-        assert process.wait() == 0, (work / "log").read_text()[-2000:]
+        assert process.wait() == 0, log.read_text()[-2000:]
         names = "scores.json", "dev/corrected.json", "eval/corrected.json", "dev/nbest.jsonl"
         return [(folder / "exp" / "all-stages" / name).read_bytes() for name in names]
 
@@ -172,17 +200,19 @@ def kill(work: Path) -> None:
     seconds, stages = np.diff([*starts, time.perf_counter()]), []
     for stage in 1, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 5, 5, 5, 6, 6, 6, 7, 7:
         reach(process := start(work / "killed"), stage)
-        time.sleep(RANDOM.uniform(0, 0.7 * seconds[stage - 1]))
+        moment = time.perf_counter() + RANDOM.uniform(0, 0.5 * seconds[stage - 1])
+        while time.perf_counter() < moment and f"Stage {stage + 1}:" not in log.read_text():
+            time.sleep(0.02)  # A stage that is already done must not let the later ones finish.
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
-            stages.append((work / "log").read_text().rpartition("Stage ")[2][0])
+            stages.append(log.read_text().rpartition("Stage ")[2][0])
         process.wait()
     same = finish(start(work / "killed"), work / "killed") == expected
     print(f"{len(stages)} kills, in stages {' '.join(stages)}; results equal: {same}")
 
 
 if __name__ == "__main__":
-    ALL = prepare, mask, score, windows, conditioned, long, kill
+    ALL = prepare, mask, score, windows, conditioned, waiting, long, kill
     CASES = {case.__name__: case for case in ALL}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=CASES)

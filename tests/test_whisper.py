@@ -14,6 +14,9 @@ from hintt.device import has_avx2
 from hintt.interfaces import Clip
 from hintt.language import find_language
 from hintt.models.linear import Int8, RotatedInt8
+from hintt.models.whisper_training import WhisperTraining
+from hintt.train.task import Example
+from hintt.transcript import Segment
 from tests.helpers import RATE, SAMPLE, TINY, speech
 
 ENGLISH = find_language("en")
@@ -75,6 +78,18 @@ def test_int8_products(layer, outlier):
     x[0, 0] = 0
     errors = (layer(plain)(x) - plain(x)).norm(dim=-1) / plain(x).norm(dim=-1)
     assert errors.max() < 0.04
+
+
+@pytest.mark.parametrize(("pack", "held"), [(True, [2, 2, 1, 1, 1]), (False, [1] * 5)])
+def test_training_windows_fit_in_time_and_in_tokens(whisper, pack, held):
+    spans = (0, 9, "a"), (10, 20, "b"), (21, 31, "c"), (60, 65, "d " * 300), (66, 70, "e " * 300)
+    segments = tuple(Segment("O1", *span) for span in spans)
+    task = whisper.task(WhisperTraining(pack=pack))
+    found = list(task.examples(Example("a", None, 0, 80, segments, ENGLISH), True))
+    assert [len(example.segments) for example in found] == held
+    for example, first in zip(found, segments, strict=True):
+        assert (example.start, example.end) == (first.start, example.segments[-1].end)
+    assert whisper.vocabulary.text(task.lesson(found[0])[1]) == ("a b" if pack else "a")
 
 
 def test_a_damaged_checkpoint_is_refused(hintt, whisper, tmp_path):

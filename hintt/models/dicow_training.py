@@ -15,9 +15,8 @@ from hintt.models import fddt
 from hintt.models.fddt import ConditionedTraining
 from hintt.models.whisper_decoding import FRAME
 from hintt.models.whisper_network import Network
-from hintt.models.whisper_training import WhisperTask
+from hintt.models.whisper_training import WhisperTask, WhisperTraining
 from hintt.train.augment import noisy_mask
-from hintt.train.speech import RecognizerTraining
 from hintt.train.task import Example
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ class DicowTask(WhisperTask):
 
     def __init__(self, model: Dicow, module: Network, settings: ConditionedTraining) -> None:
         recompute = settings.activation_checkpointing
-        super().__init__(model, module, RecognizerTraining(activation_checkpointing=recompute))
+        super().__init__(model, module, WhisperTraining(activation_checkpointing=recompute))
         self.mask_noise, self._groups = settings.mask_noise, fddt.trained_groups(module, settings)
         self._voices: dict[tuple[str, str], Example] = {}
 

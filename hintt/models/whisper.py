@@ -19,9 +19,8 @@ from hintt.models.checkpoints import TRANSFORMERS_FILES, load_strictly, read_saf
 from hintt.models.whisper_decoding import Vocabulary, WhisperDecoding
 from hintt.models.whisper_memory import is_shared
 from hintt.models.whisper_network import Network
-from hintt.models.whisper_training import WhisperTask
+from hintt.models.whisper_training import WhisperTask, WhisperTraining
 from hintt.settings import Precision
-from hintt.train.speech import RecognizerTraining
 
 _SAMPLES = 480_000
 _USUAL_TOKENS = 150
@@ -107,7 +106,7 @@ class Whisper(WhisperModel, Recognizer):
     """Whisper, in 99 languages, with word times."""
 
     Options = WhisperOptions
-    Training = RecognizerTraining
+    Training = WhisperTraining
     needs = ("device",)
     files = TRANSFORMERS_FILES
 
@@ -120,7 +119,7 @@ class Whisper(WhisperModel, Recognizer):
     def network(self) -> Network:
         return self.load_for_search(lambda: Network(self.shape))
 
-    def task(self, settings: RecognizerTraining) -> WhisperTask:
+    def task(self, settings: WhisperTraining) -> WhisperTask:
         network = self.load(lambda: Network(self.shape), torch.device("cpu"), torch.float32)
         return WhisperTask(self, network, settings)
 

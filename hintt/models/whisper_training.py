@@ -4,6 +4,8 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,34 +27,52 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+class WhisperTraining(RecognizerTraining):
+    pack: bool = True
+    """Fill each utterance's window with those that follow it, as greedy decoding does."""
+
+
 class WhisperTask(Task):
     module: Network
 
-    def __init__(self, model: WhisperModel, module: Network, settings: RecognizerTraining) -> None:
+    def __init__(self, model: WhisperModel, module: Network, settings: WhisperTraining) -> None:
         self.model, self.module, self.settings = model, module, settings
+        self.room = model.shape["max_target_positions"]
+        self._encode = lru_cache(256)(model.vocabulary.encode)  # Packed windows overlap.
         module.recompute(settings.activation_checkpointing)
         add_lora(module, settings.lora, r".*layers.*\.(q|k|v|out)_proj")
 
     def examples(self, recording: Example, training: bool) -> Iterator[Example]:
-        room = self.model.shape["max_target_positions"]
         for example in self.stretches(recording, training):
-            if sum(map(len, self.lesson(example))) <= room:
+            if self._fits(example):
                 yield example
             else:
-                log.warning("left out: an example of more than %d tokens", room)
+                log.warning("left out: an example of more than %d tokens", self.room)
 
     def stretches(self, recording: Example, training: bool) -> Iterator[Example]:
-        return utterances(recording, self.model.longest)
+        alone = list(utterances(recording, self.model.longest))
+        for place, example in enumerate(alone):
+            for following in range(place + 1, len(alone) if self.settings.pack else 0):
+                end, (segment,) = max(example.end, alone[following].end), alone[following].segments
+                longer = replace(example, end=end, segments=(*example.segments, segment))
+                if end - example.start > self.model.longest or not self._fits(longer):
+                    break
+                example = longer
+            yield example
+
+    def _fits(self, example: Example) -> bool:
+        return sum(map(len, self.lesson(example))) <= self.room
 
     def spelled(self, segment: Segment) -> list[int]:
         """Whisper has hardly any tokens for whole sentences in capitals, as some corpora have."""
         shouted = segment.text.isupper() and " " in segment.text
-        return self.model.vocabulary.encode(segment.text.capitalize() if shouted else segment.text)
+        return self._encode(segment.text.capitalize() if shouted else segment.text)
 
     def lesson(self, example: Example) -> tuple[list[int], list[int]]:
         """The prompt, and the tokens to learn after it."""
         words = self.model.vocabulary
-        return words.prompt(example.language), [*self.spelled(example.segments[0]), words.end]
+        said = (token for segment in example.segments for token in self.spelled(segment))
+        return words.prompt(example.language), [*said, words.end]
 
     def collate(self, examples: Sequence[Example], seeds: Sequence[int]) -> dict[str, Tensor]:
         waves = [example.wave(mel.RATE) for example in examples]
