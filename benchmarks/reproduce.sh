@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every long measurement in docs/ and the RESULTS.md files. It takes about four hours on two cores.
+# Every long measurement in docs/ and the RESULTS.md files. It takes many hours on two cores.
 # HINTT_CORPUS holds the recordings that docs/accuracy.md describes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,6 +11,7 @@ python benchmarks/compare.py "$corpus/mlcslm-mini/dev"
 python benchmarks/compare.py "$corpus/mlcslm-mini/dev" --runs 1 --beams --num-speakers 2
 python benchmarks/compare.py "$corpus/real/calls"
 python benchmarks/compare.py "$corpus/real/meetings"
+python benchmarks/compare.py "$corpus/mlcslm-mini/dev" --diarize-only
 python benchmarks/models.py
 python benchmarks/limits.py
 python benchmarks/speakers.py "$corpus/utterances/index.tsv"
@@ -26,6 +27,10 @@ for part in no:train yes:dev; do
     'NR == 1; $5 ~ /^LibriSpeech/ && $8 == held { $1 = root $1; print }' \
     "$corpus/utterances/index.tsv" >"$work/${part#*:}.tsv"
 done
+[[ -d $work/hour ]] ||
+  hintt simulate "$work/dev.tsv" --out "$work/hour" --count 1 --seconds 3600 --overlap 0 --speakers 4
+python benchmarks/compare.py "$work/hour" --runs 1
+
 [[ -d $work/mixtures ]] || egs/notsofar1/local/mixtures.sh "$work"/{train,dev}.tsv "$work/mixtures"
 for config in cascade-cpu dicow-cpu; do
   egs/notsofar1/run.sh --corpus "$work/mixtures" --work-dir "$work/meetings" --test-sets eval \

@@ -2,4 +2,4 @@
 extends: laptop.yaml
 asr:
   model: openai/whisper-tiny
-  train: {epochs: 2, rate: 5e-5, batch_size: 2, warmup: 0.1, spec_augment: true}
+  train: {epochs: 4, rate: 5e-5, batch_size: 2, warmup: 0.1, spec_augment: true}
