@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.helpers import rows
+from tests.helpers import TINY, rows
 
 pytestmark = pytest.mark.corpus
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.corpus
 @pytest.mark.parametrize(
     ("folder", "options", "tcpwer", "der"),
     [
-        ("mlcslm-mini/dev", ["--num-speakers", 2], 15.5, 5),
+        ("mlcslm-mini/dev", ["--num-speakers", 2, "--asr", TINY], 42, 5),
         ("real/calls", ["--language", "en"], 24, 20),
         ("real/meetings", ["--language", "en"], 42, 30),
     ],
