@@ -11,8 +11,8 @@ from torchaudio.compliance import kaldi
 from hintt.interfaces import Floats, Thresholds
 
 RATE = 16000
-# Estimates for networks trained with an angular margin. Stage 3 fits them to labelled audio.
-THRESHOLDS = Thresholds(floor=0.3, noise=2.0)
+# Chosen with CAM++, for networks trained with an angular margin. Stage 3 fits them to others.
+THRESHOLDS = Thresholds(floor=0.2, noise=1.0)
 
 
 def fbank(wave: Tensor) -> Tensor:
