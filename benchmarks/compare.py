@@ -18,6 +18,7 @@ from hintt.data import manifests
 from hintt.data.inputs import find_recordings
 from hintt.data.labels import read_transcripts
 from hintt.data.locale import Locales
+from hintt.errors import InputError
 from hintt.score.pairing import pair, read_side
 from hintt.score.summary import summarize
 from hintt.score.tables import table
@@ -93,7 +94,11 @@ def main(work: Path) -> None:
     audio, rows = sum(cut["duration"] for cut in cuts), []
     medians = {name: list(map(median, zip(*own, strict=True))) for name, own in runs.items()}
     for name, (seconds, megabytes) in medians.items():
-        rates = [None, None] if args.diarize_only else errors(args.folder, outputs[name])
+        rates = [None, None]
+        try:
+            rates = rates if args.diarize_only else errors(args.folder, outputs[name])
+        except InputError as error:  # The peer can find more speakers than can be scored.
+            print(f"{name} is not scored: {error}")
         ratio = seconds / medians["hintt"][0]
         rows.append([name, seconds, ratio, f"{seconds / audio:.3f}", round(megabytes), *rates])
     print(f"{args.folder.name}: {audio / 60:.1f} minutes, median of {args.runs}\n")

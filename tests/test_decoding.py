@@ -1,7 +1,5 @@
 """Loops, their recovery, hints and packing."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 from hypothesis import given
@@ -13,7 +11,7 @@ from hintt.decode import packing
 from hintt.decode.loops import cut_loops, has_loop
 from hintt.decode.recovery import decode, recognize
 from hintt.decode.search import search
-from hintt.interfaces import Clip, Recognition
+from hintt.interfaces import Clip
 from hintt.models.whisper import Whisper
 from tests.helpers import RATE, TINY, speech
 from tests.scripted import Recital
@@ -107,20 +105,3 @@ def test_packing_hears_all_speech_once(places):
         t for window in windows for p in window for t in range(int(p.turn.start), int(p.turn.end))
     ]
     assert heard == sorted({t for turn in turns for t in range(turn.start, turn.end)})
-
-
-@pytest.mark.parametrize("lines", [(0, 1, 3, 6, 2), (0, 2, 5)])
-def test_a_skipped_sentence_is_heard_again(monkeypatch, lines):
-    """The first answer stops early, with its last word drawn out over what it left out."""
-    system, talk, recognize = api.load(asr=TINY, language="en"), speech(*lines), Whisper.recognize
-    expected = " ".join(segment.text for segment in system(talk, RATE).segments).split()
-
-    def careless(self, clips):
-        monkeypatch.setattr(Whisper, "recognize", recognize)
-        (result,) = recognize(self, clips)
-        words, (best,) = result.words[:-9], result.hypotheses
-        return [Recognition((replace(best, text=best.text[: words[-1].stop]),), words)]
-
-    monkeypatch.setattr(Whisper, "recognize", careless)
-    found = api.load(asr=TINY, language="en")(talk, RATE, num_speakers=1)
-    assert len(" ".join(s.text for s in found.segments).split()) == len(expected)

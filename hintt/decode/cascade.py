@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import batched, pairwise
+from itertools import batched
 from typing import Annotated
 
 from pydantic import Field
@@ -20,7 +20,6 @@ from hintt.transcript import Segment, Transcript, Turn
 _SHORTEST_TURN = 0.1
 _SHORTEST_HALVED = 8.0
 _SHORTEST_REHEARD = 1.0
-_LONGEST_WORD = 2.5
 _SURE_OF_LANGUAGE = 0.9
 
 
@@ -37,7 +36,7 @@ class _Job:
     language: Language
     window: Window
     share: float = 0
-    """The seconds of progress that it stands for, which is none for a second try."""
+    """The seconds of progress that it stands for."""
 
     @property
     def seconds(self) -> float:
@@ -147,35 +146,16 @@ class Cascade(Transcriber):
             again += [replace(job, window=half, share=0) for half in halves]
             return []
         segments = packing.unpack(job.window, result, job.language.code)
-        if self.options.pack and recognizer.packs:
-            segments = self._mend(job, segments, again)
-        else:
+        if not (self.options.pack and recognizer.packs):
             segments = [replace(segments[0], hypotheses=result.hypotheses)]
-        return [s for s in segments if any(h.text for h in s.hypotheses) or s.text]
-
-    def _mend(self, job: _Job, segments: list[Segment], again: list[_Job]) -> list[Segment]:
-        """A skipped sentence leaves an empty turn, or stretches words that may be a neighbour's."""
-        doubtful = {
-            place
-            for place, segment in enumerate(segments)
+        skipped = [
+            piece
+            for piece, segment in zip(job.window, segments, strict=True)
             if not segment.text and segment.end - segment.start >= _SHORTEST_REHEARD
-        }
-        stretched = [place for place, s in enumerate(segments) if job.share and _is_stretched(s)]
-        doubtful |= {place + side for place in stretched for side in (-1, 0, 1)}
-        pieces = [piece for place, piece in enumerate(job.window) if place in doubtful]
-        if len(pieces) < len(job.window):
-            windows: list[Window] = [pieces] if pieces else []
-        elif stretched:
-            windows = packing.halves(job.window, job.recording.audio)
-        else:
-            return segments
-        again += [replace(job, window=window, share=0) for window in windows]
-        return [segment for place, segment in enumerate(segments) if place not in doubtful]
-
-
-def _is_stretched(segment: Segment) -> bool:
-    starts = segment.start, *(word.start for word in segment.words), segment.end
-    return bool(segment.words) and max(b - a for a, b in pairwise(starts)) > _LONGEST_WORD
+        ]
+        if 0 < len(skipped) < len(job.window):
+            again.append(replace(job, window=skipped, share=0))
+        return [s for s in segments if any(h.text for h in s.hypotheses) or s.text]
 
 
 def _recognize(
