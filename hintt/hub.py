@@ -18,8 +18,10 @@ def locate(model: str, patterns: Sequence[str]) -> Path:
     if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", model):
         raise UsageError(f"{model}: no such file or folder, and not a hub id (owner/name)")
 
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
+    # Mirrors ask users to set this to decades, which overflows the HTTP client's clock.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86400)
     with suppress(OSError):
         return Path(snapshot_download(model, allow_patterns=list(patterns), local_files_only=True))
     try:
