@@ -90,11 +90,17 @@ class OpenAi(Llm):
                 extra_body=quiet if self.options.no_thinking else None,
             ).choices[0]
             ending, content = choice.finish_reason, choice.message.content
+        except (
+            openai.APIResponseValidationError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            LookupError,
+        ):
+            raise BadReplyError("it is not a chat completion") from None
         except openai.OpenAIError as error:
             said = str(error).replace(self._key, "[key]") if self._key else str(error)
             raise HinttError(f"the LLM server at {self.url}: {said[:300]}") from None
-        except ValueError, TypeError, AttributeError, LookupError:
-            raise BadReplyError("it is not a chat completion") from None
         if ending == "length":
             raise BadReplyError("it is too long")
         return str(content or "").replace(self._key or "\0", "[key]")
