@@ -74,6 +74,12 @@ def halving[Item, Result](
     return attempt
 
 
+def release_freed_memory() -> None:
+    """glibc would keep the holes that converting a model's weights leaves in the heap."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def keep_freed_memory() -> None:
     """glibc would give large buffers back at once, and fault them in again at the next step."""
     if platform.libc_ver()[0] == "glibc":

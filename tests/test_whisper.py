@@ -13,7 +13,7 @@ from hintt.decode.search import search
 from hintt.device import has_avx2
 from hintt.interfaces import Clip
 from hintt.language import find_language
-from hintt.models.linear import Int8, RotatedInt8
+from hintt.models.linear import Half, Int8
 from hintt.models.whisper_training import WhisperTraining
 from hintt.train.task import Example
 from hintt.transcript import Segment
@@ -69,15 +69,14 @@ def test_this_machines_precision_stays_near_float32(whisper):
 
 
 @pytest.mark.skipif(not has_avx2(torch.device("cpu")), reason="int8 is used on x86 only")
-@pytest.mark.parametrize(("layer", "outlier"), [(Int8, 1), (RotatedInt8, 30)])
+@pytest.mark.parametrize(("layer", "allowed"), [(Int8, 0.04), (Half, 0.001)])
 @torch.inference_mode()
-def test_int8_products(layer, outlier):
+def test_quick_products(layer, allowed):
     torch.manual_seed(0)
     plain, x = torch.nn.Linear(192, 50), torch.randn(2, 9, 192) * torch.logspace(-3, 3, 9)[:, None]
-    x[..., 5] *= outlier
     x[0, 0] = 0
     errors = (layer(plain)(x) - plain(x)).norm(dim=-1) / plain(x).norm(dim=-1)
-    assert errors.max() < 0.04
+    assert errors.max() < allowed
 
 
 @pytest.mark.parametrize(("pack", "held"), [(True, [2, 2, 1, 1, 1]), (False, [1] * 5)])

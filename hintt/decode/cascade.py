@@ -163,7 +163,8 @@ def _recognize(
 ) -> Iterator[tuple[_Job, Recognition]]:
     """Longest first, in batches of like length and equal size."""
     batches = -(-len(jobs) // recognizer.batch_size)
-    ordered = sorted(jobs, key=lambda job: -job.seconds)
+    # Packed windows are all long, so their language says more about how many tokens they take.
+    ordered = sorted(jobs, key=lambda job: (job.language.code * recognizer.packs, -job.seconds))
     for batch in batched(ordered, -(-len(jobs) // batches), strict=False):
         clips = [
             Clip(

@@ -1,20 +1,17 @@
 """Linear layers in the layout and precision that a processor multiplies quickest."""
 
-import math
 import re
 from collections.abc import Callable
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
-from scipy.linalg import hadamard
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hintt.device import has_avx2, has_cpu_bfloat16
+from hintt.device import has_avx2, has_cpu_bfloat16, release_freed_memory
 
 # Without VNNI, products are added in pairs within 16 bits, which leaves seven for a weight.
 _LARGEST_WEIGHT = 63
-_ROTATED_TOGETHER = 64
 
 
 def in_cpu_bfloat16(tensor: Tensor) -> bool:
@@ -49,45 +46,41 @@ class Packed(nn.Module):
         return times_packed(x, self.packed, self.bias, gelu)
 
 
+class Half(nn.Module):
+    """Float32 products with float16 weights. For a few rows, reading the weights is the work."""
+
+    def __init__(self, plain: nn.Linear) -> None:
+        super().__init__()
+        bias = None if plain.bias is None else plain.bias.detach().float()
+        self.packed = torch.ops.quantized.linear_prepack_fp16(plain.weight.detach().float(), bias)
+
+    def forward(self, x: Tensor, gelu: bool = False) -> Tensor:
+        y = torch.ops.quantized.linear_dynamic_fp16.default(x, self.packed)
+        return functional.gelu(y) if gelu else y
+
+
 class Int8(nn.Module):
     """Each row of the weights and of the input has its own scale."""
 
     def __init__(self, plain: nn.Linear) -> None:
         super().__init__()
-        weight = self.rotated(plain.weight.detach().float())
+        weight = plain.weight.detach().float()
         self.scales = _peaks(weight)[:, 0] / _LARGEST_WEIGHT
         whole = (weight / self.scales[:, None]).round_().to(torch.int8)
         self.packed = torch.ops.onednn.qlinear_prepack(whole, None)
         self.zeros = torch.zeros(len(whole), dtype=torch.int64)
         self.offsets = -128 * whole.sum(1, dtype=torch.int32) * self.scales  # Inputs are unsigned.
-        self.middle = torch.tensor(128.5)
         self.bias = torch.zeros(()) if plain.bias is None else plain.bias.detach().float()
 
-    def rotated(self, rows: Tensor) -> Tensor:
-        return rows
-
     def forward(self, x: Tensor, gelu: bool = False) -> Tensor:
-        step = _peaks(x := self.rotated(x)) / 127
-        whole = self.middle.addcdiv(x, step).to(torch.uint8)
+        step = _peaks(x) / 127
+        whole = (x * step.reciprocal()).add_(128.5).to(torch.uint8)
         weights = self.packed, self.scales, self.zeros, self.offsets
         y = torch.ops.onednn.qlinear_pointwise.default(
             whole, 1.0, 0, *weights, 1.0, 0, torch.float32, "none", [], ""
         )
         torch.addcmul(self.bias, y, step, out=y)
         return torch.ops.aten.gelu_(y) if gelu else y
-
-
-class RotatedInt8(Int8):
-    """Rotating both sides keeps the product, and spreads out the few channels that are huge."""
-
-    def rotated(self, rows: Tensor) -> Tensor:
-        size = math.gcd(rows.shape[-1], _ROTATED_TOGETHER)
-        return (rows.reshape(-1, size) @ _hadamard(size)).view(rows.shape)
-
-
-@cache
-def _hadamard(size: int) -> Tensor:
-    return torch.tensor(hadamard(size) / size**0.5, dtype=torch.float32)
 
 
 def _peaks(rows: Tensor) -> Tensor:
@@ -98,10 +91,16 @@ def replace_linears(
     network: nn.Module, names: str, faster: Callable[[nn.Linear], nn.Module]
 ) -> None:
     """For inference only. The plain weights are let go one layer at a time."""
-    for name, module in list(network.named_modules()):
-        if isinstance(module, nn.Linear) and re.fullmatch(names, name):
-            network.set_submodule(name, faster(module))
-            del module.weight
+
+    def replace(name: str) -> None:
+        network.set_submodule(name, faster(plain := layers[name]))
+        del plain.weight
+
+    found = (x for x in network.named_modules() if re.fullmatch(names, x[0]))
+    layers = {name: module for name, module in found if isinstance(module, nn.Linear)}
+    with ThreadPoolExecutor(min(torch.get_num_threads(), 2)) as pool:  # Packing is not parallel.
+        list(pool.map(replace, sorted(layers, key=lambda name: -layers[name].out_features)))
+    release_freed_memory()
 
 
 def pack_linears(network: nn.Module, names: str = ".*") -> None:

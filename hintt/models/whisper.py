@@ -17,7 +17,7 @@ from hintt.interfaces import Clip, Floats, Recognition, Recognizer
 from hintt.models import mel
 from hintt.models.checkpoints import TRANSFORMERS_FILES, load_strictly, read_safetensors
 from hintt.models.whisper_decoding import Vocabulary, WhisperDecoding
-from hintt.models.whisper_memory import is_shared
+from hintt.models.whisper_memory import frame_bytes
 from hintt.models.whisper_network import Network
 from hintt.models.whisper_training import WhisperTask, WhisperTraining
 from hintt.settings import Precision
@@ -91,10 +91,10 @@ class WhisperModel:
 
     def rows(self, beam: int) -> int:
         """How many windows to decode at once."""
-        shared = is_shared(torch.empty(0, dtype=self.dtype, device=self.device), beam)
         layers, frames = self.shape["decoder_layers"], self.shape["max_source_positions"]
-        entries = frames * (2 if shared else layers) + layers * beam * _USUAL_TOKENS
-        return batch_size(self.device, 2 * entries * self.shape["d_model"] * self.dtype.itemsize)
+        heard = frames * frame_bytes(self.device, self.dtype, self.int8, beam, layers)
+        said = 2 * layers * beam * _USUAL_TOKENS * self.dtype.itemsize
+        return batch_size(self.device, (heard + said) * self.shape["d_model"])
 
 
 class WhisperOptions(SearchOptions):

@@ -15,7 +15,7 @@ from hintt.errors import HinttError, InputError
 from hintt.language import Language, find_language
 from hintt.models.attention import Cache
 from hintt.models.whisper_memory import remember
-from hintt.models.whisper_network import Network
+from hintt.models.whisper_network import Attention, Network
 from hintt.transcript import Word
 
 FRAME = 0.02
@@ -96,13 +96,15 @@ class WhisperDecoding(Decoding):
         length = self.prompts.shape[1]
         attentions = [layer.encoder_attn for layer in self.network.decoder.layers]
         self.memory = remember(attentions, self.encoded, width)
-        to_keys = [attentions[i].k_proj.weight.chunk(attentions[i].heads)[h] for i, h in self.heads]
-        self.keys = (
-            (self.encoded @ torch.cat(to_keys).T).unflatten(2, (len(to_keys), -1)).transpose(1, 2)
-        )
+        self.keys = torch.stack([self._aligning_keys(attentions, row) for row in self.encoded])
         del self.encoded
         causal = self.prompts.new_ones(length, length, dtype=torch.bool).tril()
         return self._run(self.prompts, slice(length), causal, 1)[:, 0]
+
+    def _aligning_keys(self, attentions: Sequence[Attention], encoded: Tensor) -> Tensor:
+        layers = {layer for layer, _ in self.heads}
+        keys = {layer: attentions[layer].k_proj(encoded) for layer in layers}
+        return torch.stack([keys[i].chunk(attentions[i].heads, 1)[head] for i, head in self.heads])
 
     def step(self, tokens: Tensor, ancestors: Tensor | None) -> Tensor:
         length = self.prompts.shape[1]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from hintt.models.attention import attend, keep_rows
-from hintt.models.linear import in_cpu_bfloat16, packed, times_packed
+from hintt.models.linear import Int8, in_cpu_bfloat16, packed, times_packed
 
 
 class Memory(Protocol):
@@ -18,15 +18,21 @@ class Memory(Protocol):
     def select(self, rows: Sequence[int]) -> None: ...
 
 
-def is_shared(like: Tensor, width: int) -> bool:
-    """Sharing takes ten times the arithmetic, which only one beam on a processor can spare."""
-    return width == 1 and like.is_cpu
+def frame_bytes(
+    device: torch.device, dtype: torch.dtype, int8: bool, width: int, layers: int
+) -> int:
+    """What `remember` holds for each number that the encoder gives."""
+    if width > 1 or device.type != "cpu":
+        return 2 * layers * dtype.itemsize
+    return 2 * layers if int8 else 4 * dtype.itemsize
 
 
 def remember(attentions: Sequence[Any], encoded: Tensor, width: int) -> Memory:
     """It takes `encoded` over, and may reorder its rows in place."""
-    if not is_shared(encoded, width):
+    if width > 1 or not encoded.is_cpu:
         return _Projected(attentions, encoded)
+    if isinstance(attentions[0].k_proj, Int8):
+        return _Bytes(attentions, encoded)
     return (_SharedPacked if in_cpu_bfloat16(encoded) else _Shared)(attentions, encoded)
 
 
@@ -47,10 +53,48 @@ class _Projected(Memory):
         self.layers = [(keep_rows(k, rows), keep_rows(v, rows)) for k, v in self.layers]
 
 
+class _Bytes(Memory):
+    """Keys and values in eight bits, since one beam's step does little but read them.
+
+    A product with one query is a weighted sum of a table's rows, which is what an embedding bag
+    computes. The keys' rows are channels, and the values' are frames.
+    """
+
+    def __init__(self, attentions: Sequence[Any], encoded: Tensor) -> None:
+        def tables(attention: Any, row: Tensor) -> list[Tensor]:
+            keys, values = attention.keys_values(row)
+            pack = torch.ops.quantized.embedding_bag_byte_prepack
+            return [pack(x.contiguous()) for x in (keys.mT, values)]
+
+        self.layers = [
+            [*map(torch.cat, zip(*(tables(attention, x) for x in encoded.split(1)), strict=True))]
+            for attention in attentions
+        ]
+
+    def attend(self, layer: int, queries: Tensor) -> Tensor:
+        keys, values = self.layers[layer]
+        scaled = (queries * queries.shape[-1] ** -0.5).unbind(2)
+        return torch.stack([_sums(values, _sums(keys, q).softmax(-1)) for q in scaled], 2)
+
+    def select(self, rows: Sequence[int]) -> None:
+        self.layers = [[keep_rows(table, rows) for table in both] for both in self.layers]
+
+
+def _sums(table: Tensor, weights: Tensor) -> Tensor:
+    """`weights @ table`, for (B, heads, rows) and a packed (B, heads, rows, columns)."""
+    rows = torch.arange(weights.numel(), dtype=torch.int32)
+    starts = rows[:: weights.shape[-1]].contiguous()
+    sums = torch.ops.quantized.embedding_bag_byte_rowwise_offsets.default(
+        table.flatten(0, 2), rows, starts, per_sample_weights=weights.flatten()
+    )
+    return sums.unflatten(0, weights.shape[:2])
+
+
 class _Shared(Memory):
     """The encoder's output itself, for all layers: each projects its queries and results instead.
 
-    That is a small part of the memory, so many more windows share each step.
+    That takes ten times the arithmetic and a small part of the memory, so many more windows
+    share each step.
     """
 
     def __init__(self, attentions: Sequence[Any], encoded: Tensor) -> None:

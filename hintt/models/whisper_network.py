@@ -13,14 +13,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from hintt.models.attention import Cache, attend
-from hintt.models.linear import (
-    Int8,
-    Linear,
-    RotatedInt8,
-    in_cpu_bfloat16,
-    pack_linears,
-    replace_linears,
-)
+from hintt.models.linear import Half, Int8, Linear, in_cpu_bfloat16, pack_linears, replace_linears
 from hintt.models.whisper_memory import Memory
 
 type Shape = Mapping[str, Any]
@@ -165,15 +158,17 @@ class Network(nn.Module):
         self.proj_out = Linear(shape["d_model"], shape["vocab_size"], bias=False)
 
     def for_search(self, int8: bool = False) -> Self:
-        """The decoder's projections of the audio stay readable, for `Memory`."""
-        steps = r"(?!.*encoder_attn\.[kv]_proj)decoder.*"
-        if int8:  # The encoder does well without the rotation. The logits need float32.
-            replace_linears(self, "encoder.*", Int8)
-            replace_linears(self, steps, RotatedInt8)
-            self.float()
-        elif in_cpu_bfloat16(self.proj_out.weight):
+        steps = r"proj_out|(?!.*encoder_attn\.[kv]_proj)decoder.*"
+        if int8:
+            replace_linears(self, f"(?!{steps}).*", Int8)  # First, since it frees memory.
+            replace_linears(self, steps, Half)
+            for name, weights in self.named_parameters():
+                if "embed_tokens" not in name:  # It is large, and only looked up.
+                    weights.data = weights.float()
+            return self
+        if in_cpu_bfloat16(self.proj_out.weight):
             pack_linears(self.encoder)
-        pack_linears(self, f"proj_out|{steps}")
+        pack_linears(self, steps)  # `Memory` reads the other projections' weights.
         return self
 
     def recompute(self, enabled: bool) -> None:
