@@ -16,9 +16,7 @@ import numpy as np
 import soundfile
 from process import measure
 
-from hintt.data import formats, manifests
-from hintt.recipe.decode import decoding
-from hintt.transcript import Segment, Transcript
+from hintt.transcript import Segment
 
 ROOT = Path(__file__).parents[1]
 HINTT = sys.executable, "-m", "hintt"
@@ -56,30 +54,6 @@ def mask(work: Path) -> None:
     measure([*HINTT, "prepare", made_up_corpus(work, 12, 0.05), "--work-dir", work])
     seconds, megabytes = measure([*HINTT, "mask", "--config", "laptop", "--work-dir", work])
     report(f"stage 2, four hours, {4 * 3600 / seconds:.0f} times real time", seconds, megabytes)
-
-
-def score(work: Path) -> None:
-    from hintt.config import load_config
-    from hintt.data.locale import Locales
-    from hintt.recipe.work import Experiment
-
-    def misheard(s: Segment) -> Segment:
-        words = [RANDOM.choice(WORDS) if RANDOM.random() < 0.15 else w for w in s.text.split()]
-        speaker = s.speaker if RANDOM.random() < 0.95 else "O1"
-        return Segment(speaker, s.start + RANDOM.random() / 5, s.end + 0.1, " ".join(words))
-
-    corpus = made_up_corpus(work, 150, 0)
-    (corpus / "dev").rename(corpus / "eval")
-    measure([*HINTT, "prepare", corpus, "--work-dir", work])
-    experiment = Experiment(work, load_config("laptop"), "laptop", Locales())
-    labels = map(manifests.cut_labels, experiment.cuts("eval", ()))
-    found = [
-        Transcript(each.id, tuple(map(misheard, each.segments)), locale="de") for each in labels
-    ]
-    with (step := decoding(experiment, "eval")).running():
-        (step.folder / "hyp.json").write_text(formats.render(found, "json"))
-    command = *HINTT, "report", "--config", "laptop", "--work-dir", work, "--test-sets", "eval"
-    report("stage 7, 150 recordings of 20 minutes", *measure(command))
 
 
 def long(work: Path) -> None:
@@ -212,7 +186,7 @@ def kill(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    ALL = prepare, mask, score, windows, conditioned, waiting, long, kill
+    ALL = prepare, mask, windows, conditioned, waiting, long, kill
     CASES = {case.__name__: case for case in ALL}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=CASES)

@@ -14,6 +14,7 @@ python benchmarks/compare.py "$corpus/real/meetings"
 python benchmarks/compare.py "$corpus/mlcslm-mini/dev" --diarize-only
 python benchmarks/models.py
 python benchmarks/limits.py
+python benchmarks/verbs.py
 python benchmarks/speakers.py "$corpus/utterances/index.tsv"
 
 mlcslm() { egs/mlcslm2/run.sh --corpus "$corpus/mlcslm-mini" --work-dir "$work/mlcslm" "$@"; }

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from hintt.config import Scoring
@@ -73,6 +74,12 @@ def word_counts(
 
 def time_counts(reference: Transcript, hypothesis: Transcript, settings: Scoring) -> dict[str, int]:
     """As md-eval scores: overlap counts, and only within the extent of the reference."""
+    sides = (tuple(side.speaker_turns()) for side in (reference, hypothesis))
+    return dict(_time_counts(*sides, settings.der_collar))
+
+
+@lru_cache(1024)  # Stage 7 scores the same turns with other words.
+def _time_counts(said: Sequence[Turn], heard: Sequence[Turn], collar: float) -> dict[str, int]:
     from pyannote.core import Annotation, Segment, Timeline
     from pyannote.metrics.diarization import DiarizationErrorRate
 
@@ -83,10 +90,10 @@ def time_counts(reference: Transcript, hypothesis: Transcript, settings: Scoring
         joined = ((s, who, who) for who, own in spans.items() for s in Timeline(own).support())
         return Annotation.from_records(joined)
 
-    truth = annotation(reference.speaker_turns())
-    found = DiarizationErrorRate(collar=2 * settings.der_collar)(
+    truth = annotation(said)
+    found = DiarizationErrorRate(collar=2 * collar)(
         truth,
-        annotation(hypothesis.speaker_turns()),
+        annotation(heard),
         uem=Timeline([truth.get_timeline().extent()]),
         detailed=True,
     )
