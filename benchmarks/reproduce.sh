@@ -9,6 +9,9 @@ mkdir -p "$work"
 
 python benchmarks/compare.py "$corpus/mlcslm-mini/dev"
 python benchmarks/compare.py "$corpus/mlcslm-mini/dev" --runs 1 --beams --num-speakers 2
+mkdir -p "$work/clip" && cp "$corpus"/real/calls/phone-sample.* "$work/clip"
+python benchmarks/compare.py "$work/clip"
+python benchmarks/compare.py "$corpus/real"
 python benchmarks/compare.py "$corpus/real/calls"
 python benchmarks/compare.py "$corpus/real/meetings"
 python benchmarks/compare.py "$corpus/mlcslm-mini/dev" --diarize-only
