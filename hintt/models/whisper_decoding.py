@@ -15,7 +15,7 @@ from hintt.errors import HinttError, InputError
 from hintt.language import Language, find_language
 from hintt.models.attention import Cache
 from hintt.models.whisper_memory import remember
-from hintt.models.whisper_network import Attention, Network
+from hintt.models.whisper_network import Network
 from hintt.transcript import Word
 
 FRAME = 0.02
@@ -83,26 +83,26 @@ class WhisperDecoding(Decoding):
         layers, heads = len(network.decoder.layers), network.decoder.layers[0].self_attn.heads
         upper_half = [[layer, h] for layer in range(layers // 2, layers) for h in range(heads)]
         self.heads = vocabulary.alignment_heads or upper_half
+        self.attentions = [layer.encoder_attn for layer in network.decoder.layers]
         self.items = list(range(len(prompts)))
         self.asked: list[tuple[list[int], Tensor]] = []
         self.cache = Cache()
 
     def start(self, width: int) -> Tensor:
+        self.keys = torch.stack([self._aligning_keys(row) for row in self.encoded])
         first = self._prefill(width)
         first[:, self.vocabulary.banned_first] = -torch.inf
         return first
 
     def _prefill(self, width: int) -> Tensor:
         length = self.prompts.shape[1]
-        attentions = [layer.encoder_attn for layer in self.network.decoder.layers]
-        self.memory = remember(attentions, self.encoded, width)
-        self.keys = torch.stack([self._aligning_keys(attentions, row) for row in self.encoded])
+        self.memory = remember(self.attentions, self.encoded, width)
         del self.encoded
         causal = self.prompts.new_ones(length, length, dtype=torch.bool).tril()
         return self._run(self.prompts, slice(length), causal, 1)[:, 0]
 
-    def _aligning_keys(self, attentions: Sequence[Attention], encoded: Tensor) -> Tensor:
-        layers = {layer for layer, _ in self.heads}
+    def _aligning_keys(self, encoded: Tensor) -> Tensor:
+        attentions, layers = self.attentions, {layer for layer, _ in self.heads}
         keys = {layer: attentions[layer].k_proj(encoded) for layer in layers}
         return torch.stack([keys[i].chunk(attentions[i].heads, 1)[head] for i, head in self.heads])
 
